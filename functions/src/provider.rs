@@ -1,5 +1,6 @@
 //! `provider`: takes CloudFormation's requests. It validates, records and wakes, and the record answers.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use aws_lambda_events::cloudformation::CloudFormationCustomResourceRequest as Event;
@@ -7,6 +8,7 @@ use futures::future::try_join_all;
 use itertools::Itertools;
 use serde_json::Value;
 use spotkeeper_aws::Replies;
+use spotkeeper_core::creates::Creates;
 use spotkeeper_core::ids::ResourceId;
 use spotkeeper_core::record::{Caller, Reply, ResponseUrl, Verb};
 use spotkeeper_core::spec::Kind;
@@ -72,11 +74,7 @@ fn read(event: Event, now: Time) -> Result<StackRequest, Failure> {
 /// Returns the answer, unless a record has taken on the duty of giving it.
 #[tracing::instrument(skip_all, fields(resource = request.caller.physical_id, verb = %request.verb))]
 async fn take(environment: &Environment, request: &StackRequest) -> Result<Option<Reply>, Failure> {
-    let id = match ResourceId::parse(&request.caller.physical_id) {
-        None if request.verb == Verb::Delete => cancelled_create(environment, request).await?,
-        id => id,
-    };
-    let Some(id) = id else { return Ok(Some(request.answer_unknown())) };
+    let Some(id) = subject(environment, request).await? else { return Ok(Some(request.answer_unknown())) };
     if request.verb == Verb::Update && id.kind() == Some(Kind::SpotRequest) {
         // A duplicate of a replacement is the new resource's business, whatever has become of the old.
         if let Some(successor) = request.new_id()
@@ -91,6 +89,7 @@ async fn take(environment: &Environment, request: &StackRequest) -> Result<Optio
     }
     // A Delete that overtakes its Create leaves a tombstone to stop it.
     let blank = match request.verb {
+        Verb::Create if !is_still_wanted(environment, request, &id).await? => None,
         Verb::Create | Verb::Delete => request.blank(&id, environment.install().await?),
         Verb::Update => None,
     };
@@ -112,25 +111,52 @@ async fn take(environment: &Environment, request: &StackRequest) -> Result<Optio
     }
 }
 
+async fn subject(environment: &Environment, request: &StackRequest) -> Result<Option<ResourceId>, Failure> {
+    match ResourceId::parse(&request.caller.physical_id) {
+        None if request.verb == Verb::Delete => cancelled_create(environment, request).await,
+        id => Ok(id),
+    }
+}
+
+async fn is_still_wanted(
+    environment: &Environment,
+    request: &StackRequest,
+    id: &ResourceId,
+) -> Result<bool, Failure> {
+    let Some(slot) = request.slot() else { return Ok(false) };
+    Ok(environment
+        .store
+        .amend_creates(&slot, request.now, |creates| creates.admit(id, request.sent_at()))
+        .await?)
+}
+
 /// A stack that stopped waiting for a Create deletes it under an id of its own making.
 async fn cancelled_create(
     environment: &Environment,
     request: &StackRequest,
 ) -> Result<Option<ResourceId>, Failure> {
     let Some(slot) = request.slot() else { return Ok(None) };
+    let store = &environment.store;
+    let cancel = |creates: &mut Creates| {
+        creates.cancel_until(request.sent_at());
+        creates.clone()
+    };
+    let creates = store.amend_creates(&slot, request.now, cancel).await?;
+    let indexed = store.summaries(&slot).await?.into_iter().map(|(id, _)| id);
     let mut records = Vec::new();
-    for (id, _) in environment.store.summaries(&slot).await? {
-        records.extend(environment.store.load(&id).await?);
+    for id in indexed.chain(creates.last_sent_by(request.sent_at()).cloned()).collect::<BTreeSet<_>>() {
+        records.extend(store.load(&id).await?);
     }
-    Ok(request.cancelled_create(&records).map(|record| record.id.clone()))
+    Ok(request.cancelled_create(&creates, &records))
 }
 
 /// Fails the request, unless it was recorded after all and so will get its verdict from there.
 async fn give_up(environment: &Environment, request: &StackRequest, failure: &Failure) -> Option<Reply> {
     tracing::error!(resource = request.caller.physical_id, error = %failure, "the request cannot be taken");
-    let ids = [ResourceId::parse(&request.caller.physical_id), request.new_id()];
-    let look =
-        async { Ok(try_join_all(ids.iter().flatten().dedup().map(|id| environment.store.load(id))).await?) };
+    let look = async {
+        let ids = [subject(environment, request).await?, request.new_id()];
+        Ok(try_join_all(ids.iter().flatten().dedup().map(|id| environment.store.load(id))).await?)
+    };
     let records = within(LOOK_WITHIN, look).await.unwrap_or_default();
     let is_recorded = records.iter().flatten().any(|record| record.knows(&request.caller.request_id));
     (!is_recorded).then(|| request.failure(&format!("spotkeeper could not record the request: {failure}")))

@@ -11,6 +11,7 @@ pub mod admit;
 pub mod autoscaler;
 pub mod commitments;
 pub mod console;
+pub mod creates;
 pub mod ids;
 pub mod input;
 pub mod intake;

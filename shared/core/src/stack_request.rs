@@ -4,6 +4,7 @@ use chrono::TimeDelta;
 use itertools::Itertools;
 use serde_json::Value;
 
+use crate::creates::{CANCELLED_WITHIN, Creates};
 use crate::ids::ResourceId;
 use crate::intake::Asking;
 use crate::record::{Caller, Goal, Record, Reply, StackSlot, Verb};
@@ -14,7 +15,6 @@ use crate::{Time, clip, input, seconds};
 /// Lambda tries a failed request again after one minute, and once more two minutes later.
 const LAST_ATTEMPT_AFTER: TimeDelta = seconds(150);
 const LONGEST_RETRY_DELAY: TimeDelta = seconds(150);
-const ROLLED_BACK_WITHIN: TimeDelta = TimeDelta::days(1);
 const CLOCK_SKEW: TimeDelta = seconds(2);
 
 #[derive(Clone, Debug)]
@@ -50,6 +50,10 @@ impl StackRequest {
         Some(ResourceId::in_stack(self.kind()?, stack_id, logical_id, request_id))
     }
 
+    pub fn sent_at(&self) -> Time {
+        self.now - self.age
+    }
+
     /// How the ids of this logical resource begin.
     pub fn slot(&self) -> Option<String> {
         Some(ResourceId::slot(self.kind()?, &self.caller.stack_id, &self.caller.logical_id))
@@ -81,6 +85,7 @@ impl StackRequest {
     pub fn answer_unknown(&self) -> Reply {
         match (self.verb, self.kind()) {
             (Verb::Delete, _) => self.caller.deleted(self.now),
+            (Verb::Create, Some(_)) => self.failure("The stack cancelled this request before it arrived."),
             (_, Some(_)) => {
                 self.failure(&format!("This install has no record of {}.", self.caller.physical_id))
             }
@@ -94,21 +99,28 @@ impl StackRequest {
         }
     }
 
-    /// What a Delete under an id of the stack's own making means, among the records of its slot.
+    /// What a Delete under an id of the stack's own making means, given its slot's Creates and records.
     ///
-    /// A stack that cancels a Create never reads the answer, even a SUCCESS. An older record is one that an
-    /// earlier template retained.
-    pub fn cancelled_create<'a>(&self, slot: &'a [Record]) -> Option<&'a Record> {
-        let newest = slot.iter().max_by_key(|record| record.created_at)?;
+    /// A stack that cancels a Create never reads the answer, even a SUCCESS.
+    pub fn cancelled_create(&self, creates: &Creates, slot: &[Record]) -> Option<ResourceId> {
+        if let Some(record) = slot.iter().find(|record| record.knows(&self.caller.request_id)) {
+            return Some(record.id.clone());
+        }
+        let unrecorded = |id: &&ResourceId| slot.iter().all(|record| record.id != **id);
+        if let Some(under_way) = creates.last_sent_by(self.sent_at()).filter(unrecorded) {
+            return Some(under_way.clone());
+        }
+        let earlier = slot.iter().filter(|record| !creates.was_sent_after(&record.id, self.sent_at()));
+        let newest = earlier.max_by_key(|record| record.created_at)?;
         let requests = newest.answered.len() + usize::from(newest.operation.is_some());
-        let is_recent = self.now < newest.created_at + ROLLED_BACK_WITHIN;
-        (newest.goal == Goal::Keep && requests <= 1 && is_recent).then_some(newest)
+        let is_recent = self.now < newest.created_at + CANCELLED_WITHIN;
+        (newest.goal == Goal::Keep && requests <= 1 && is_recent).then(|| newest.id.clone())
     }
 
     /// The replacement that this request shows to be cancelled, by naming the resource it was to replace.
     pub fn cancelled_replacement<'a>(&self, record: &'a Record) -> Option<&'a ResourceId> {
         let (successor, begun) = record.successor.as_ref()?;
-        let is_later = *begun <= self.now - self.age + CLOCK_SKEW && !record.knows(&self.caller.request_id);
+        let is_later = *begun <= self.sent_at() + CLOCK_SKEW && !record.knows(&self.caller.request_id);
         let is_its_own = self.new_id().as_ref() == Some(successor);
         let goes_on = self.verb == Verb::Update && record.goal == Goal::Keep && self.is_from_stack_of(record);
         (goes_on && is_later && !is_its_own).then_some(successor)

@@ -8,7 +8,9 @@
 //! | `<resource>` | `mail#notice#<instance>#<kind>` | A notice from EC2 |
 //! | `<resource>` | `mail#follower#<attachment>` | An attachment that follows it |
 //! | `watch#<EC2 id>` | `owner` | The resource to wake for that id's events |
+//! | `slot#<start of an id>` | `creates` | A logical resource's recent Creates, and which were cancelled |
 
+mod creates;
 mod history;
 mod mail;
 mod summaries;

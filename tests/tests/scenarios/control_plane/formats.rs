@@ -10,6 +10,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use spotkeeper_core::commitments;
+use spotkeeper_core::creates::Creates;
 use spotkeeper_core::observed::{Follower, Notice};
 use spotkeeper_core::placement::PoolMemory;
 use spotkeeper_core::record::{FORMAT, Member, Note, Record};
@@ -23,16 +24,20 @@ use spotkeeper_tests::{
 
 use crate::request;
 
-/// Writes the fixture of a new format.
+/// Adds a file with the kinds of item that the fixture of this format lacks.
 const WRITE: &str = "WRITE_FIXTURE";
 
-fn path(format: u32) -> PathBuf {
-    let tests = std::env::var_os("CARGO_MANIFEST_DIR").expect("run this through cargo");
-    PathBuf::from(tests).join(format!("fixtures/format-{format}.json"))
+/// A format's fixture is one file, and one more for each release that added kinds of item.
+fn paths(format: u32) -> impl Iterator<Item = PathBuf> {
+    let tests = PathBuf::from(std::env::var_os("CARGO_MANIFEST_DIR").expect("run this through cargo"));
+    let parts = std::iter::once(String::new()).chain((2..).map(|part| format!("-part-{part}")));
+    parts.map(move |part| tests.join(format!("fixtures/format-{format}{part}.json")))
 }
 
 fn fixture(format: u32) -> Vec<Item> {
-    serde_json::from_slice(&std::fs::read(path(format)).expect("a fixture")).expect("items")
+    let read =
+        |path| serde_json::from_slice::<Vec<Item>>(&std::fs::read(path).expect("a file")).expect("items");
+    paths(format).take_while(|path| path.exists()).flat_map(read).collect()
 }
 
 fn text<'a>(item: &'a Item, name: &str) -> &'a str {
@@ -109,15 +114,17 @@ fn the_latest_fixture_has_every_kind_of_item_that_is_stored() {
     scenario(async |world| {
         fill_the_table(world).await;
         let stored = world.table().items().values().cloned().collect_vec();
-        if std::env::var_os(WRITE).is_some() {
-            let kept = stored.iter().unique_by(|item| match kind_of(item).as_str() {
-                "history" | "lifetime" | "owner" => kind_of(item),
+        let kinds = |items: &[Item]| items.iter().map(kind_of).collect::<BTreeSet<_>>();
+        let known = kinds(&fixture(FORMAT));
+        if std::env::var_os(WRITE).is_some() && kinds(&stored) != known {
+            let new = stored.iter().filter(|item| !known.contains(&kind_of(item)));
+            let kept = new.unique_by(|item| match kind_of(item).as_str() {
+                "creates" | "history" | "lifetime" | "owner" => kind_of(item),
                 _ => format!("{}/{}", text(item, "pk"), text(item, "sk")),
             });
-            std::fs::write(path(FORMAT), format!("[\n{}\n]\n", kept.map(|item| json!(item)).join(",\n")))
-                .unwrap();
+            let path = paths(FORMAT).find(|path| !path.exists()).unwrap();
+            std::fs::write(path, format!("[\n{}\n]\n", kept.map(|item| json!(item)).join(",\n"))).unwrap();
         }
-        let kinds = |items: &[Item]| items.iter().map(kind_of).collect::<BTreeSet<_>>();
         assert_eq!(kinds(&stored), kinds(&fixture(FORMAT)));
         world.heal();
     });
@@ -155,6 +162,7 @@ fn no_field_of_a_stored_item_is_lost_in_reading_it() {
             "notice" => assert_whole::<Notice>(body),
             "follower" => assert_whole::<Follower>(body),
             "id" | "owner" => assert_whole::<String>(body),
+            "creates" => assert_whole::<Creates>(body),
             "memory" => assert_whole::<PoolMemory>(body),
             "ledger" => assert_whole::<commitments::Ledger>(body),
             "lifetime" => assert_whole::<Lifetime>(body),

@@ -7,11 +7,17 @@ use spotkeeper_tests::{
 
 use crate::request::{create, fail_to_create, launches, properties, set_capacity, tag};
 
-fn declare(changes: Value) -> Resource {
+pub fn declare(changes: Value) -> Resource {
     Resource::declare(Kind::SpotRequest, properties(changes))
 }
 
-async fn succeeds(world: &World, request: &Value) -> bool {
+pub fn signed_now(world: &World, mut request: Value) -> Value {
+    let url = request["ResponseURL"].as_str().expect("a URL");
+    request["ResponseURL"] = format!("{url}&X-Amz-Date={}", world.now().format("%Y%m%dT%H%M%SZ")).into();
+    request
+}
+
+pub async fn succeeds(world: &World, request: &Value) -> bool {
     world.send(request);
     world.reply_to(request).await.succeeded()
 }
@@ -60,20 +66,6 @@ fn a_delete_succeeds_for_an_unknown_id_and_unreadable_properties() {
             Resource { id: "app-Server-1A2B3C4D5E6F".into(), ..declare(json!({"Nonsense": [1]})) };
         world.delete(&never_made).await;
         assert!(world.executions().is_empty());
-    });
-}
-
-#[test]
-fn a_delete_under_a_generated_id_fails_the_create_that_is_still_pending() {
-    scenario(async |world| {
-        let declared = declare(json!({}));
-        let request = declared.create_request();
-        world.send(&request);
-        world.run_for(seconds(5)).await;
-
-        world.delete(&Resource { id: "app-Server-1A2B3C4D5E6F".into(), ..declared }).await;
-        assert!(!world.reply_to(&request).await.succeeded());
-        world.assert_account_is_empty();
     });
 }
 
@@ -218,9 +210,7 @@ fn a_late_duplicate_of_a_replacement_gets_no_second_verdict() {
 fn while_the_table_is_down_a_create_waits_for_lambdas_retries_and_fails_on_the_last() {
     scenario(async |world| {
         world.inject_always(Fault::Throttle, |call| call.service == Service::DynamoDb);
-        let (mut request, sent) = (declare(json!({})).create_request(), world.now());
-        let url = request["ResponseURL"].as_str().unwrap();
-        request["ResponseURL"] = format!("{url}&X-Amz-Date={}", sent.format("%Y%m%dT%H%M%SZ")).into();
+        let (request, sent) = (signed_now(world, declare(json!({})).create_request()), world.now());
 
         assert!(!succeeds(world, &request).await);
         assert!((minutes(3)..minutes(4)).contains(&between(sent, world.now())));
@@ -235,58 +225,6 @@ fn a_short_service_timeout_is_not_left_to_lambdas_retries() {
         assert!(!succeeds(world, &declare(json!({"ServiceTimeout": 60})).create_request()).await);
         assert!(between(start_time(), world.now()) < seconds(30));
         world.heal();
-    });
-}
-
-#[test]
-fn a_delete_under_a_generated_id_removes_a_create_whose_success_the_stack_never_read() {
-    scenario(async |world| {
-        let server = create(world, json!({})).await;
-        world.settle().await;
-        world.delete(&Resource { id: "app-Server-1A2B3C4D5E6F".into(), ..server }).await;
-        world.assert_account_is_empty();
-    });
-}
-
-#[test]
-fn a_delete_under_a_generated_id_spares_a_resource_that_the_stack_has_updated() {
-    scenario(async |world| {
-        let mut server = create(world, json!({})).await;
-        world.update(&mut server, json!({"Tags": {"a": "1"}})).await;
-        let id = server.id.clone();
-        world.delete(&Resource { id: "app-Server-1A2B3C4D5E6F".into(), ..server }).await;
-        world.settle().await;
-        assert_eq!(world.running(&id).len(), 1);
-    });
-}
-
-#[test]
-fn a_replacement_that_the_stack_cancels_is_removed_whether_or_not_it_has_launched() {
-    for wait in [seconds(5), minutes(1)] {
-        scenario(async |world| {
-            let server = create(world, json!({})).await;
-            world.send(&server.update_request(&server.with(json!({"InstanceType": "m6i.large"}))));
-            world.run_for(wait).await;
-            assert!(succeeds(world, &server.update_request(&server.with(json!({})))).await);
-            world.settle().await;
-            assert_eq!((world.list().await.len(), world.running(&server).len()), (1, 1));
-            world.delete(&server).await;
-            world.assert_account_is_empty();
-        });
-    }
-}
-
-#[test]
-fn a_late_duplicate_of_an_earlier_update_spares_the_replacement_that_followed_it() {
-    scenario(async |world| {
-        let mut server = create(world, json!({})).await;
-        world.update(&mut server, json!({"Tags": {"a": "1"}})).await;
-        assert!(
-            succeeds(world, &server.update_request(&server.with(json!({"InstanceType": "m6i.large"})))).await
-        );
-        world.send(&world.exchanges()[1].request);
-        world.settle().await;
-        assert_eq!(world.list().await.len(), 2);
     });
 }
 
