@@ -56,6 +56,9 @@ fn judge(
         (Spec::SpotRequest(_), _) if relaunches => {
             (Effect::Replacement, "A new instance is launched, and the old one is terminated.")
         }
+        (Spec::SpotRequest(_), _) if record.is_replaced_by(alone).unwrap_or(false) => {
+            (Effect::Replacement, "The named request is taken over, and the old instance is terminated.")
+        }
         (_, Spec::SpotGroup(new)) if relaunches && new.roll.enabled => {
             (Effect::Roll, "Members are replaced batch by batch, new before old.")
         }
@@ -73,6 +76,9 @@ fn judge(
                 }
                 "SubnetIds" if displaces && new.persistence.private_ip => {
                     (Effect::Refused, "The kept address cannot leave its subnet.")
+                }
+                "ImportFrom" if new.import_from.is_some() => {
+                    (Effect::Refused, "Only a new node can import an instance.")
                 }
                 "RecycleToken" if new.recycle_token.is_some() => {
                     (Effect::Recycle, "The node moves to a new instance once.")

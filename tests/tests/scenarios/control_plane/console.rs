@@ -168,6 +168,7 @@ fn plan_tells_a_change_in_place_from_a_replacement_and_changes_nothing() {
         let effect = async |changes| world.plan(&server, changes).await["Effect"].take();
         assert_eq!(effect(json!({"Tags": {"team": "a"}})).await, "in-place");
         assert_eq!(effect(json!({"InstanceType": "m6i.large"})).await, "replacement");
+        assert_eq!(effect(json!({"ImportFrom": "sir-00000000"})).await, "replacement");
         assert!(world.calls_where(|call| call.time >= since && !call.is_read()).is_empty());
     });
 }

@@ -183,3 +183,12 @@ fn an_imported_disk_that_was_listed_can_be_removed() {
         assert_eq!(volume(world, &disk).attachment, None);
     });
 }
+
+#[test]
+fn plan_says_that_an_existing_node_cannot_import() {
+    scenario(async |world| {
+        let node = create(world, json!({})).await;
+        let plan = world.plan(&node, json!({"ImportFrom": "i-0123456789abcdef0"})).await;
+        assert_eq!(plan["Effect"], "refused");
+    });
+}
