@@ -76,13 +76,21 @@ async fn an_installation_is_upgraded_under_load_removed_and_reinstalled() -> Res
 }
 
 #[tokio::test]
-async fn a_stack_that_is_not_a_control_plane_is_left_alone() -> Result<()> {
+async fn a_stack_or_table_that_is_not_a_control_planes_is_left_alone() -> Result<()> {
     let account = Account::shared().await?;
-    let template = json!({"Resources": {"Queue": {"Type": "AWS::SQS::Queue"}}});
+    let orders = json!({
+        "TableName": "orders",
+        "BillingMode": "PAY_PER_REQUEST",
+        "AttributeDefinitions": [{"AttributeName": "pk", "AttributeType": "S"}],
+        "KeySchema": [{"AttributeName": "pk", "KeyType": "HASH"}],
+    });
+    let template = json!({"Resources": {"Orders": {"Type": "AWS::DynamoDB::Table", "Properties": orders}}});
     let mut stack = Stack::create(&account, "other", &template).await?;
     for command in ["deploy", "destroy"] {
         let refusal = account.refusal(&[command, "--name", "spotkeeper-other"]).await?;
         assert!(refusal.contains("not a spotkeeper control plane"), "{refusal}");
     }
+    let refusal = account.refusal(&["deploy", "--name", "orders"]).await?;
+    assert!(refusal.contains("table orders lacks spotkeeper's index"), "{refusal}");
     stack.rest("CREATE_COMPLETE").await
 }

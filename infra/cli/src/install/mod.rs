@@ -9,6 +9,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail, ensure};
 use aws_sdk_cloudformation::types::Stack;
+use aws_sdk_dynamodb::types::GlobalSecondaryIndexDescription;
 use itertools::Itertools;
 use serde::Serialize;
 
@@ -97,7 +98,7 @@ async fn propose(
     // Only a first deployment asks: a stack that made its table must go on owning it.
     let existing_table = match deployed {
         Some(_) => None,
-        None => Some(table_exists(installation).await?.to_string()),
+        None => Some(has_retained_table(installation).await?.to_string()),
     };
     let derived = [
         ("Name", Some(installation.name.clone())),
@@ -162,11 +163,22 @@ async fn control_plane(installation: &Installation, driver: &StackDriver) -> Res
     Ok(Some(stack))
 }
 
-async fn table_exists(installation: &Installation) -> Result<bool> {
+async fn has_retained_table(installation: &Installation) -> Result<bool> {
     let request =
         aws_sdk_dynamodb::Client::new(&installation.config).describe_table().table_name(&installation.name);
     let is_missing = |code: &str, _: &str| code == "ResourceNotFoundException";
-    Ok(request.send().await.unless_missing(is_missing, "look for a retained table")?.is_some())
+    let found = request.send().await.unless_missing(is_missing, "look for a retained table")?;
+    let Some(table) = found.and_then(|found| found.table) else { return Ok(false) };
+    let is_summaries = |index: &GlobalSecondaryIndexDescription| {
+        let keys = index.key_schema().iter().map(|key| key.attribute_name()).sorted();
+        index.index_name() == Some("summaries") && keys.eq(["pk", "shelf"])
+    };
+    ensure!(
+        table.global_secondary_indexes().iter().any(is_summaries),
+        "the DynamoDB table {} lacks spotkeeper's index, so it is not ours to use: choose another --name",
+        installation.name
+    );
+    Ok(true)
 }
 
 /// EC2 refuses Spot launches until the account has this role, and the functions may not create it.
