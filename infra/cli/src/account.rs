@@ -13,7 +13,7 @@ pub struct Args {
     /// Name of the installation
     #[arg(id = "installation", long = "name", value_name = "NAME", global = true, env = "SPOTKEEPER_NAME")]
     #[arg(default_value = spotkeeper_stack::INSTALLATION, value_parser = installation_name)]
-    name: String,
+    pub name: String,
     /// AWS Region [default: from your AWS configuration]
     #[arg(long, global = true)]
     region: Option<String>,

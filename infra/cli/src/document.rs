@@ -20,6 +20,8 @@ const DEEPEST: usize = 64;
 pub struct Document {
     /// Every scalar is text, exactly as typed, and `!Ref x` has become `{"Ref": "x"}`.
     pub value: Value,
+    /// The line of its first YAML alias. `value` has them expanded.
+    pub first_alias: Option<usize>,
     lines: HashMap<Vec<String>, usize>,
 }
 
@@ -51,9 +53,11 @@ impl Document {
 
     pub fn parse(text: &str) -> Result<Self> {
         let mut lines = HashMap::new();
-        let value = convert(&load(&as_yaml(text))?, &mut Vec::new(), &mut lines)?;
+        let yaml = as_yaml(text);
+        let (root, first_alias) = load(&yaml)?;
+        let value = convert(&root, &mut Vec::new(), &mut lines)?;
         ensure!(value.is_object(), "it must hold a mapping of names to values");
-        Ok(Self { value, lines })
+        Ok(Self { value, first_alias, lines })
     }
 
     /// The line of the value at `path`, or of the nearest thing around it that the file does have.
@@ -73,7 +77,7 @@ fn as_yaml(text: &str) -> Cow<'_, str> {
     })
 }
 
-fn load(text: &str) -> Result<MarkedYaml<'_>> {
+fn load(text: &str) -> Result<(MarkedYaml<'_>, Option<usize>)> {
     // Text copied from a web page has these, and YAML stumbles on a later line.
     let no_break_space = text.lines().position(|line| line.contains('\u{a0}'));
     let hint = no_break_space.map(|index| format!(" (line {} has a no-break space)", index + 1));
@@ -82,12 +86,13 @@ fn load(text: &str) -> Result<MarkedYaml<'_>> {
     };
     let mut loader = YamlLoader::<MarkedYaml>::default();
     loader.early_parse(false);
-    let mut depth = 0;
+    let (mut depth, mut first_alias) = (0, None);
     for parsed in Parser::new_from_str(text) {
         let (event, span) = parsed.map_err(|error| located(&error))?;
         match event {
             Event::MappingStart(..) | Event::SequenceStart(..) => depth += 1,
             Event::MappingEnd | Event::SequenceEnd => depth -= 1,
+            Event::Alias(_) => first_alias = first_alias.or(Some(span.start.line())),
             _ => {}
         }
         ensure!(depth <= DEEPEST, "line {}: nested more than {DEEPEST} levels deep", span.start.line());
@@ -100,7 +105,7 @@ fn load(text: &str) -> Result<MarkedYaml<'_>> {
         |node: &MarkedYaml| matches!(&node.data, YamlData::Representation(text, ..) if is_null(text));
     let mut documents = loader.into_documents().into_iter().filter(|document| !is_blank(document));
     match (documents.next(), documents.next()) {
-        (Some(only), None) => Ok(only),
+        (Some(only), None) => Ok((only, first_alias)),
         (None, _) => bail!("it is empty"),
         (_, Some(second)) => bail!("line {}: a second YAML document begins", second.span.start.line()),
     }

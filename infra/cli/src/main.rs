@@ -68,7 +68,7 @@ async fn run(Cli { command, json, installation }: Cli) -> Result<()> {
         Command::Destroy { delete_table } => {
             install::destroy(&installation.connect().await?, delete_table).await
         }
-        Command::Validate(args) => validate::run(&args, json),
+        Command::Validate(args) => validate::run(&args, &installation.name, json),
         Command::Replay(args) => replay::run(&args),
         Command::Demo => demo::run().await,
         Command::Console(action) => {

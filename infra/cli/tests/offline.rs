@@ -60,6 +60,24 @@ fn every_mistake_is_reported_at_its_line() -> Result<()> {
 }
 
 #[test]
+fn a_yaml_alias_is_checked_as_what_it_stands_for_and_warned_of() -> Result<()> {
+    let (code, said) = validate(format!("Metadata: &tags {{team: a}}\n{NODE}      Tags: *tags\n"))?;
+    assert_eq!(code, 0, "{said}");
+    assert!(said.starts_with("t:10: warning: CloudFormation refuses YAML aliases"), "{said}");
+    Ok(())
+}
+
+#[test]
+fn a_misspelt_type_is_found_under_another_installations_name() -> Result<()> {
+    let file = tempfile::NamedTempFile::new()?;
+    fs::write(&file, NODE.replace("StatefulNode", "StatefullNode").replace("spotkeeper:", "staging:"))?;
+    let (code, said) =
+        spotkeeper(|command| command.args(["validate", "--name", "staging"]).arg(file.path()))?;
+    assert!(code == 1 && said.contains(":3: error: Box: Type must be one of"), "{said}");
+    Ok(())
+}
+
+#[test]
 fn a_json_template_saved_on_windows_is_checked_alike() -> Result<()> {
     let template = "\u{feff}{\"Resources\": {\"A\": {\r\n\t\"Type\": \"Custom::SpotRequest\",\r\n\t\"Properties\": {\r\n\
                     \"ServiceToken\": \"arn\", \"ImageId\": {\"Ref\": \"Image\"}, \"InstanceType\": \"m5.large\",\r\n\

@@ -52,7 +52,7 @@ struct Declared<'a> {
     properties: &'a Value,
 }
 
-pub fn run(args: &Args, json: bool) -> Result<()> {
+pub fn run(args: &Args, installation: &str, json: bool) -> Result<()> {
     let mut findings = Vec::new();
     let mut checked = 0;
     for file in &args.templates {
@@ -62,7 +62,13 @@ pub fn run(args: &Args, json: bool) -> Result<()> {
         let declared = declared(resources);
         checked += declared.len();
 
-        let mut faults = misspelt_types(resources);
+        findings.extend(template.first_alias.map(|line| Finding {
+            file,
+            line,
+            level: Level::Warning,
+            message: "CloudFormation refuses YAML aliases, unless a packaging step expands them first".into(),
+        }));
+        let mut faults = misspelt_types(resources, installation);
         faults.extend(declared.iter().flat_map(property_faults));
         faults.extend(attributes::faults(&template.value, &declared));
         faults.sort_by_key(|fault| template.line(&fault.at));
@@ -101,10 +107,9 @@ fn declared(resources: &Map<String, Value>) -> Vec<Declared<'_>> {
 }
 
 /// A resource that goes to spotkeeper under a type it does not know would otherwise pass unchecked.
-fn misspelt_types(resources: &Map<String, Value>) -> Vec<Fault> {
+fn misspelt_types(resources: &Map<String, Value>, installation: &str) -> Vec<Fault> {
     let goes_to_spotkeeper = |resource: &Value| {
-        resource["Properties"]["ServiceToken"]["Fn::ImportValue"]
-            == format!("{}:ServiceToken", spotkeeper_stack::INSTALLATION)
+        resource["Properties"]["ServiceToken"]["Fn::ImportValue"] == format!("{installation}:ServiceToken")
     };
     let strangers =
         resources.iter().filter(|(_, resource)| goes_to_spotkeeper(resource) && kind_of(resource).is_none());
