@@ -529,7 +529,7 @@ Resources:
                     - ","
                     - !Sub
                       - arn:${AWS::Partition}:route53:::hostedzone/${Zones}
-                      - Zones: !Join [",arn:aws:route53:::hostedzone/", !Ref HostedZoneIds]
+                      - Zones: !Join [",arn:*:route53:::hostedzone/", !Ref HostedZoneIds]
                 - !Ref AWS::NoValue
 
   RequestFunction:
@@ -764,7 +764,11 @@ Resources:
                 Condition:
                   StringEquals: {"ec2:InstanceMarketType": spot}
                   StringLike: {"aws:RequestTag/spotkeeper:install": !Sub "${Name}/*"}
-                  "Null": {"aws:ResourceTag/spotkeeper:install": "true"}
+                  "Null":
+                    "aws:ResourceTag/spotkeeper:install": "true"
+                    "aws:ResourceTag/aws:autoscaling:groupName": "true"
+                    "aws:ResourceTag/aws:ec2:fleet-id": "true"
+                    "aws:ResourceTag/aws:ec2spot:fleet-request-id": "true"
                   ForAllValues:StringEquals: {"aws:TagKeys": ["spotkeeper:install", "spotkeeper:resource"]}
               - Sid: RootTask
                 Effect: Allow
@@ -795,7 +799,7 @@ Resources:
                     - ","
                     - !Sub
                       - arn:${AWS::Partition}:route53:::hostedzone/${Zones}
-                      - Zones: !Join [",arn:aws:route53:::hostedzone/", !Ref HostedZoneIds]
+                      - Zones: !Join [",arn:*:route53:::hostedzone/", !Ref HostedZoneIds]
                   Condition:
                     ForAllValues:StringEquals: {"route53:ChangeResourceRecordSetsRecordTypes": [A, CNAME]}
                 - !Ref AWS::NoValue

@@ -17,10 +17,12 @@ const PROGRAM: &str = r#"
 pub struct Roles(Value);
 
 impl Roles {
-    /// The roles of an install that has been given a hosted zone and a key, so that they hold every statement.
+    /// The roles of an install that has been given hosted zones and a key, so that they hold every statement.
     pub fn deployed() -> Self {
         let key = format!("arn:aws:kms:us-east-1:{ACCOUNT}:key/some-id");
-        Self(deployed_template(&[("HostedZoneIds", HOSTED_ZONE), ("KmsKeyArns", &key)])["Resources"].take())
+        // The template spells the ARNs after the first differently.
+        let zones = format!("ZFIRST,{HOSTED_ZONE}");
+        Self(deployed_template(&[("HostedZoneIds", &zones), ("KmsKeyArns", &key)])["Resources"].take())
     }
 
     pub fn policy(&self, function: &str) -> &Value {

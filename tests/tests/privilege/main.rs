@@ -7,14 +7,15 @@ use std::sync::LazyLock;
 
 use itertools::{Itertools, iproduct};
 use serde_json::Value;
+use spotkeeper_simulator::known::{ACCOUNT, REGION};
 use spotkeeper_tests::demands::{Demand, RECORD_DEMANDS, ec2_arn};
 
 use crate::evaluator::Roles;
 
 const FUNCTIONS: [&str; 7] = ["Provider", "Events", "Console", "Poll", "Request", "Update", "Teardown"];
 
-/// Granted actions that no scenario can show in use: the functions, a prefix of the action, and why it is needed.
-const UNSEEN: [(&[&str], &str, &str); 5] = [
+/// Granted actions that AWS uses on a function's behalf: the functions, a prefix of the action, and why it is needed.
+const UNSEEN: [(&[&str], &str, &str); 3] = [
     (&FUNCTIONS, "logs:", "Lambda writes a function's log under its role"),
     (
         &["Provider", "Events"],
@@ -22,8 +23,6 @@ const UNSEEN: [(&[&str], &str, &str); 5] = [
         "Lambda sends failed events to the queue under the function's role",
     ),
     (&["Request", "Update"], "kms:", "EBS uses a customer key in the caller's name"),
-    (&["Poll", "Teardown"], "eks:DescribeCluster", "finds an EKS cluster, which the scenarios have none of"),
-    (&["Teardown"], "ssm:GetParameter", "reads a cluster's token, which only the Kubernetes tests have"),
 ];
 
 static RECORDED: LazyLock<Vec<Demand>> = LazyLock::new(|| {
@@ -41,8 +40,19 @@ static RECORDED: LazyLock<Vec<Demand>> = LazyLock::new(|| {
     let output = scenarios.current_dir("..").output().expect("cargo runs");
     assert!(output.status.success(), "the scenarios fail:\n{}", String::from_utf8_lossy(&output.stderr));
     let lines = std::fs::read_to_string(file.path()).expect("the scenarios record their demands");
-    lines.lines().map(|line| serde_json::from_str(line).expect("a demand")).collect()
+    let recorded = lines.lines().map(|line| serde_json::from_str(line).expect("a demand"));
+    recorded.chain(reaching_a_cluster()).collect()
 });
+
+/// The calls that come before any to Kubernetes. The scenarios have no cluster to make them for.
+fn reaching_a_cluster() -> impl Iterator<Item = Demand> {
+    let calls =
+        [("eks", "DescribeCluster", "cluster/main"), ("ssm", "GetParameter", "parameter/spotkeeper/token")];
+    iproduct!(["Poll", "Teardown"], calls).map(|(function, (service, action, resource))| {
+        let arn = format!("arn:aws:{service}:{REGION}:{ACCOUNT}:{resource}");
+        Demand::new(function, &format!("{service}:{action}"), &arn)
+    })
+}
 
 #[track_caller]
 fn assert_verdict(expected: &str, demands: &[Demand]) {
@@ -127,7 +137,7 @@ fn claiming(demand: Demand) -> Demand {
 }
 
 #[test]
-fn the_one_exception_lets_update_claim_only_a_spot_instance_that_no_install_owns() {
+fn the_one_exception_lets_update_claim_only_a_spot_instance_that_no_install_fleet_or_group_owns() {
     let claim = |function| {
         claiming(
             Demand::new(function, "ec2:CreateTags", &ec2_arn("instance"))
@@ -136,9 +146,15 @@ fn the_one_exception_lets_update_claim_only_a_spot_instance_that_no_install_owns
     };
     assert_verdict("Allowed", &[claim("Update")]);
     let others = FUNCTIONS.into_iter().filter(|function| *function != "Update").map(claim);
-    let owned = claim("Update").given("aws:ResourceTag/spotkeeper:install", "spotkeeper-two/1");
+    let owners = [
+        "spotkeeper:install",
+        "aws:autoscaling:groupName",
+        "aws:ec2:fleet-id",
+        "aws:ec2spot:fleet-request-id",
+    ];
+    let owned = owners.map(|key| claim("Update").given(&format!("aws:ResourceTag/{key}"), "another"));
     let renaming = claim("Update").given("aws:TagKeys", "Name");
-    assert_verdict("Denied", &others.chain([owned, renaming]).collect_vec());
+    assert_verdict("Denied", &others.chain(owned).chain([renaming]).collect_vec());
 }
 
 #[test]
