@@ -44,6 +44,11 @@ fn main() -> ExitCode {
         return ExitCode::SUCCESS;
     }
     let wanted: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
+    let names = BENCHMARKS.map(|(name, _)| name);
+    if let Some(unknown) = wanted.iter().find(|name| !names.contains(&name.as_str())) {
+        eprintln!("There is no benchmark {unknown:?}. Choose from {}.", names.join(", "));
+        return ExitCode::FAILURE;
+    }
     let chosen =
         BENCHMARKS.iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|it| it == name));
     let mut outcome = ExitCode::SUCCESS;
