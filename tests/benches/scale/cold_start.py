@@ -87,6 +87,8 @@ def make_certificate() -> tuple[ssl.SSLContext, Path]:
     bundle.write_text(Path(botocore.httpsession.where()).read_text() + certificate.read_text())
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     tls.load_cert_chain(certificate, key)
+    # This server's time counts against both, and some systems would pick a group that is slow in OpenSSL.
+    tls.set_ecdh_curve("X25519")
     return tls, bundle
 
 
