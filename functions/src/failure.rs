@@ -40,6 +40,9 @@ pub(crate) fn parse<Event: DeserializeOwned>(event: Value) -> Result<Event, Fail
         .map_err(|error| Failure::refused(format!("The event is not for this function: {error}.")))
 }
 
+#[cfg(not(panic = "unwind"))]
+compile_error!("Build with `panic = \"unwind\"`. A function that aborts leaves its stack waiting.");
+
 /// Turns a panic into a failure, so that whoever is waiting still gets an answer.
 pub(crate) fn caught<T>(
     work: impl Future<Output = Result<T, Failure>>,
