@@ -52,11 +52,18 @@ async fn pass(environment: &Environment, payload: &Payload) -> Result<Next, Fail
         record.wait_for_lease(execution, lease_end, now)
     } else {
         Box::pin(admit(environment, &mut record)).await?;
-        let observed = Box::pin(observe(environment, &record)).await?;
-        let (next, findings) = plan::plan(&mut record, &observed, execution, environment.now());
-        Box::pin(share(environment, &record.id, findings)).await?;
-        mail = observed.mail;
-        next
+        match Box::pin(observe(environment, &record)).await {
+            Ok(observed) => {
+                let (next, findings) = plan::plan(&mut record, &observed, execution, environment.now());
+                Box::pin(share(environment, &record.id, findings)).await?;
+                mail = observed.mail;
+                next
+            }
+            Err(failure) if failure.is_transient() => {
+                plan::resend_launches(&mut record, execution, environment.now()).ok_or(failure)?
+            }
+            Err(failure) => return Err(failure),
+        }
     };
     let watching = record.watched_ids();
     store.watch(&record.id, watching.difference(&watched)).await?;

@@ -10,7 +10,7 @@ use crate::action::{Action, Cause, Delivery, Refusal};
 use crate::ids::Token;
 use crate::order::{Order, Place, Purchase, Via};
 use crate::placement::Pool;
-use crate::record::{ABSENCE, Event, Intent, Member, Purpose, Revision, Setback};
+use crate::record::{ABSENCE, Event, Intent, Member, Purpose, Record, Revision, Setback};
 use crate::spec::Lifecycle;
 use crate::{Time, seconds, tags};
 
@@ -72,8 +72,11 @@ pub(super) fn send(pass: &mut Pass) {
 
 /// A repeat could be the call that launches, so it is sent only while the instance is still wanted.
 fn may_send(pass: &Pass, intent: &Intent) -> bool {
-    let current = pass.record.revision.as_ref().map(Revision::launch_digest);
-    !pass.removing && intent.order.tags.get(tags::LAUNCH) == current.as_ref()
+    !pass.removing && is_current(pass.record, intent)
+}
+
+pub(super) fn is_current(record: &Record, intent: &Intent) -> bool {
+    intent.order.tags.get(tags::LAUNCH) == record.revision.as_ref().map(Revision::launch_digest).as_ref()
 }
 
 /// Drops the launches that EC2 is sure not to have heard of.

@@ -17,6 +17,7 @@ mod node;
 mod pass;
 mod removal;
 mod request;
+mod resending;
 mod rollback;
 mod roster;
 
@@ -27,6 +28,7 @@ pub use group::GroupMemory;
 pub use node::{Backup, NodeMemory};
 use pass::Pass;
 pub use request::RequestMemory;
+pub use resending::resend_launches;
 
 use self::agenda::Conclusion;
 use crate::action::Step;

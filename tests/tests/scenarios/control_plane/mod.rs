@@ -6,4 +6,5 @@ mod formats;
 mod protocol;
 mod strays;
 mod template;
+mod throttling;
 mod visibility;

@@ -1,0 +1,119 @@
+//! Launches that are throttled while EC2's reads are too.
+
+use serde_json::{Value, json};
+use spotkeeper_simulator::{ApiError, known};
+use spotkeeper_tests::{Fault, Kind, Resource, Service, World, merged, minutes, scenario, seconds};
+
+use crate::request::{self, launches};
+
+async fn node(world: &World, changes: Value) -> Resource {
+    let properties =
+        json!({"ImageId": known::IMAGE_X86, "InstanceTypes": ["m5.large"], "SubnetIds": [known::SUBNET_A]});
+    world.create(Kind::StatefulNode, merged(properties, changes)).await
+}
+
+fn throttle_launches(world: &World, throttled: bool) {
+    let calls = if throttled { u32::MAX } else { 0 };
+    world.control(|ec2| ec2.fail_next("RunInstances", calls, ApiError::throttled()));
+}
+
+async fn throttle_reads_after_a_launch(world: &World) {
+    let refused = || !world.calls_where(|call| call.action == "RunInstances" && !call.succeeded()).is_empty();
+    world.run_until("a launch is throttled", refused).await;
+    world.inject_always(Fault::Throttle, |call| call.service == Service::Ec2 && call.is_read());
+}
+
+/// Interrupts the resource, and leaves it unable to launch or to read.
+async fn starve(world: &World, resource: &Resource) {
+    world.settle().await;
+    throttle_launches(world, true);
+    world.interrupt(&resource["InstanceId"]);
+    throttle_reads_after_a_launch(world).await;
+}
+
+/// How many instances are launched in the minute after launches are let through. Reads work again after it.
+async fn launched_without_reads(world: &World) -> usize {
+    world.run_for(seconds(10)).await;
+    let before = launches(world);
+    throttle_launches(world, false);
+    world.run_for(minutes(1)).await;
+    world.heal();
+    launches(world) - before
+}
+
+#[test]
+fn a_throttled_launch_does_not_wait_for_reads() {
+    for kind in [Kind::SpotRequest, Kind::StatefulNode] {
+        scenario(async |world| {
+            let resource = match kind {
+                Kind::SpotRequest => request::create(world, json!({})).await,
+                _ => node(world, json!({})).await,
+            };
+            starve(world, &resource).await;
+            assert_eq!(launched_without_reads(world).await, 1);
+
+            world.successor(&resource, &resource["InstanceId"]).await;
+            world.settle().await;
+            assert_eq!((launches(world), world.running(&resource).len()), (2, 1));
+        });
+    }
+}
+
+#[test]
+fn a_pause_or_a_restore_withdraws_it() {
+    for order in [json!({"Action": "Pause"}), json!({"Action": "Recycle", "FromBackup": "latest"})] {
+        scenario(async |world| {
+            let node = node(world, json!({"Persistence": {"Backup": {"Interval": 1800}}})).await;
+            world.run_for(minutes(3)).await;
+            starve(world, &node).await;
+            world.console(merged(order, json!({"Id": node.id}))).await;
+            assert_eq!(launched_without_reads(world).await, 0);
+        });
+    }
+}
+
+#[test]
+fn an_update_or_a_delete_withdraws_it() {
+    let update: fn(&Resource) -> Value =
+        |it| it.update_request(&it.with(json!({"InstanceTypes": ["m6i.large"]})));
+    for stack_request in [update, Resource::delete_request] {
+        scenario(async |world| {
+            let node = node(world, json!({})).await;
+            starve(world, &node).await;
+            let stack_request = stack_request(&node);
+            world.send(&stack_request);
+            assert_eq!(launched_without_reads(world).await, 0);
+            assert!(world.reply_to(&stack_request).await.succeeded());
+        });
+    }
+}
+
+#[test]
+fn it_is_not_sent_after_the_request_expires() {
+    scenario(async |world| {
+        let until = world.now() + minutes(1);
+        throttle_launches(world, true);
+        request::create(world, json!({"ValidUntil": until, "WaitForFulfillment": false})).await;
+        throttle_reads_after_a_launch(world).await;
+        world.run_until("the request expires", || world.now() >= until).await;
+        assert_eq!(launched_without_reads(world).await, 0);
+    });
+}
+
+#[test]
+fn a_create_that_can_neither_launch_nor_read_is_answered_in_time() {
+    scenario(async |world| {
+        let server =
+            Resource::declare(Kind::SpotRequest, request::properties(json!({"ServiceTimeout": 600})));
+        let create = server.create_request();
+        throttle_launches(world, true);
+        world.send(&create);
+        throttle_reads_after_a_launch(world).await;
+        let reply = world.reply_to(&create).await;
+        assert!(!reply.succeeded());
+
+        assert_eq!(launched_without_reads(world).await, 0);
+        world.delete(&server.answered(reply)).await;
+        world.assert_account_is_empty();
+    });
+}
