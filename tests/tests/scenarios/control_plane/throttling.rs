@@ -31,12 +31,23 @@ async fn starve(world: &World, resource: &Resource) {
     throttle_reads_after_a_launch(world).await;
 }
 
-/// How many instances are launched in the minute after launches are let through. Reads work again after it.
+/// An order given now is stored before the step reports that it was throttled.
+async fn until_a_launch_is_in_flight(world: &World) {
+    world.inject(Fault::Wake, |call| call.action == "RunInstances");
+    world
+        .run_until("a launch is held", || {
+            !world.calls_where(|call| call.fault == Some(Fault::Wake)).is_empty()
+        })
+        .await;
+}
+
+/// How many instances are launched once launches are let through. Reads work again before `poll` runs out of retries.
 async fn launched_without_reads(world: &World) -> usize {
-    world.run_for(seconds(10)).await;
+    let answered = || world.calls_to("RunInstances").iter().all(|call| call.reply.is_some());
+    world.run_until("no launch is in flight", answered).await;
     let before = launches(world);
     throttle_launches(world, false);
-    world.run_for(minutes(1)).await;
+    world.run_for(seconds(20)).await;
     world.heal();
     launches(world) - before
 }
@@ -66,6 +77,7 @@ fn a_pause_or_a_restore_withdraws_it() {
             let node = node(world, json!({"Persistence": {"Backup": {"Interval": 1800}}})).await;
             world.run_for(minutes(3)).await;
             starve(world, &node).await;
+            until_a_launch_is_in_flight(world).await;
             world.console(merged(order, json!({"Id": node.id}))).await;
             assert_eq!(launched_without_reads(world).await, 0);
         });
@@ -80,6 +92,7 @@ fn an_update_or_a_delete_withdraws_it() {
         scenario(async |world| {
             let node = node(world, json!({})).await;
             starve(world, &node).await;
+            until_a_launch_is_in_flight(world).await;
             let stack_request = stack_request(&node);
             world.send(&stack_request);
             assert_eq!(launched_without_reads(world).await, 0);
