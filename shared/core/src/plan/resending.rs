@@ -1,7 +1,7 @@
 //! What a pass can still do when it cannot read: send a throttled launch again.
 //!
 //! When many instances are interrupted at once, those that are already recovering use up EC2's limit on reads.
-//! The last to launch would wait for a read that decides nothing, as only the user can withdraw a stored launch.
+//! The last to launch would wait for a read that decides nothing, as the record says whether a launch is wanted.
 
 use super::{Next, launching, work};
 use crate::action::{Action, Cause, Step};
@@ -21,6 +21,11 @@ pub fn resend_launches(record: &mut Record, execution: &str, now: Time) -> Optio
     if actions.is_empty() || !still_wants_launch(record, now) {
         return None;
     }
+    // Resending keeps the execution alive, so it has to keep the caller's deadline too.
+    if record.operation.as_ref().is_some_and(|operation| operation.deadline <= now) {
+        record.expire(now);
+        return Some(work(record, execution, Next::Poll, now));
+    }
     record.work = Some(Work { actions, claimed_until: None });
     Some(work(record, execution, Next::Step(Step::Request), now))
 }
@@ -39,7 +44,7 @@ fn still_wants_launch(record: &Record, now: Time) -> bool {
     match (record.revision.as_ref().filter(|_| standing).map(|revision| &revision.spec), &record.memory) {
         (Some(Spec::SpotRequest(spec)), _) => spec.valid_until.is_none_or(|until| now < until),
         (Some(Spec::StatefulNode(spec)), Memory::Node(node)) => {
-            !node.is_paused(spec) && node.restore.is_none()
+            !node.is_paused(spec) && node.restore.is_none() && node.unfollowed_firings(spec, now).is_empty()
         }
         // A group's target can follow what is read, and its members share one call.
         _ => false,

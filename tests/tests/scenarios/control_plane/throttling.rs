@@ -43,6 +43,10 @@ async fn until_a_launch_is_in_flight(world: &World) {
 
 /// How many instances are launched once launches are let through. Reads work again before `poll` runs out of retries.
 async fn launched_without_reads(world: &World) -> usize {
+    // A launch that is already planned has been sent by the time the next pass reads.
+    let reads = || world.calls_where(|call| call.service == Service::Ec2 && call.is_read()).len();
+    let read = reads();
+    world.run_until("a pass reads", || reads() > read).await;
     let answered = || world.calls_to("RunInstances").iter().all(|call| call.reply.is_some());
     world.run_until("no launch is in flight", answered).await;
     let before = launches(world);
@@ -85,6 +89,33 @@ fn a_pause_or_a_restore_withdraws_it() {
 }
 
 #[test]
+fn a_scheduled_pause_withdraws_it() {
+    scenario(async |world| {
+        let at = world.now() + minutes(10);
+        let node = node(world, json!({"Schedules": [{"Action": "pause", "At": at}]})).await;
+        world.run_for(minutes(3)).await;
+        starve(world, &node).await;
+        world.run_until("the pause is due", || world.now() >= at).await;
+        assert_eq!(launched_without_reads(world).await, 0);
+    });
+}
+
+#[test]
+fn a_rollback_withdraws_it() {
+    scenario(async |world| {
+        let mut node = node(world, json!({})).await;
+        let original = node.properties.clone();
+        world.update(&mut node, json!({"UserData": "IyEvYmluL3No"})).await;
+        starve(world, &node).await;
+        until_a_launch_is_in_flight(world).await;
+        let rollback = node.update_request(&original);
+        world.send(&rollback);
+        assert_eq!(launched_without_reads(world).await, 0);
+        assert!(world.reply_to(&rollback).await.succeeded());
+    });
+}
+
+#[test]
 fn an_update_or_a_delete_withdraws_it() {
     let update: fn(&Resource) -> Value =
         |it| it.update_request(&it.with(json!({"InstanceTypes": ["m6i.large"]})));
@@ -117,13 +148,15 @@ fn it_is_not_sent_after_the_request_expires() {
 fn a_create_that_can_neither_launch_nor_read_is_answered_in_time() {
     scenario(async |world| {
         let server =
-            Resource::declare(Kind::SpotRequest, request::properties(json!({"ServiceTimeout": 600})));
+            Resource::declare(Kind::SpotRequest, request::properties(json!({"ServiceTimeout": 120})));
         let create = server.create_request();
         throttle_launches(world, true);
+        // With no sweep, only the execution can answer.
+        world.lose_events(|_| true);
         world.send(&create);
         throttle_reads_after_a_launch(world).await;
         let reply = world.reply_to(&create).await;
-        assert!(!reply.succeeded());
+        assert!(reply.reason.as_ref().is_some_and(|reason| reason.starts_with("Timed out")), "{reply:?}");
 
         assert_eq!(launched_without_reads(world).await, 0);
         world.delete(&server.answered(reply)).await;
