@@ -15,6 +15,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use spotkeeper_functions::invoke;
 use spotkeeper_tests::{Call, Function, Invocation, World, action_of, environment_over};
+use tempfile::TempDir;
 
 /// Names the folder of the recording, in the child.
 const RECORDING: &str = "SCALE_RECORDING";
@@ -32,26 +33,30 @@ pub fn first_invocation(world: &World, wanted: impl Fn(&Invocation) -> bool) -> 
     (invocation, world.calls_where(|call| call.invocation == index))
 }
 
-/// The fastest of five runs.
-pub fn measure(invocation: &Invocation, calls: &[Call]) -> Footprint {
-    let folder = tempfile::tempdir().expect("a temporary folder");
-    let mut turns = Turns::default();
-    for call in calls {
-        fs::write(folder.path().join(turns.next(&call.action)), call.reply.as_deref().unwrap_or_default())
-            .expect("space");
-    }
-    let about = json!([invocation.function == Function::Poll, invocation.started, invocation.event]);
-    fs::write(folder.path().join("invocation"), about.to_string()).expect("space");
+/// An invocation and its replies, on disk.
+pub struct Recording(TempDir);
 
-    let run = |_| {
+impl Recording {
+    pub fn of(invocation: &Invocation, calls: &[Call]) -> Self {
+        let folder = tempfile::tempdir().expect("a temporary folder");
+        let mut turns = Turns::default();
+        for call in calls {
+            let reply = call.reply.as_deref().unwrap_or_default();
+            fs::write(folder.path().join(turns.next(&call.action)), reply).expect("space");
+        }
+        let about = json!([invocation.function == Function::Poll, invocation.started, invocation.event]);
+        fs::write(folder.path().join("invocation"), about.to_string()).expect("space");
+        Self(folder)
+    }
+
+    pub fn replay(&self) -> Footprint {
         let child = Command::new(std::env::current_exe().expect("a path"))
-            .env(RECORDING, folder.path())
+            .env(RECORDING, self.0.path())
             .output()
             .expect("it starts");
         assert!(child.status.success(), "{}", String::from_utf8_lossy(&child.stderr));
-        serde_json::from_slice::<Footprint>(&child.stdout).expect("a footprint")
-    };
-    (0..5).map(run).min_by(|a, b| a.seconds.total_cmp(&b.seconds)).expect("five runs")
+        serde_json::from_slice(&child.stdout).expect("a footprint")
+    }
 }
 
 /// Does the child's work if this process is one.

@@ -8,6 +8,7 @@ mod isolated;
 use std::process::ExitCode;
 
 use futures::StreamExt;
+use itertools::Itertools;
 use serde_json::{Value, json};
 use spotkeeper_simulator::{Config, known};
 use spotkeeper_tests::{
@@ -16,7 +17,7 @@ use spotkeeper_tests::{
 };
 
 use crate::bill::Usage;
-use crate::isolated::Footprint;
+use crate::isolated::{Footprint, Recording};
 
 struct Figure {
     name: &'static str,
@@ -111,9 +112,27 @@ async fn pass_after_a_wake_up(world: &World, resource: &Resource) -> (Invocation
     isolated::first_invocation(world, |it| it.started >= since && it.function == Function::Poll)
 }
 
-/// 200 nodes are interrupted in the same second.
+/// The retries' jitter decides who launches last, so one seed says little.
 fn storm() -> Vec<Figure> {
-    scenario_with(Config::default(), async |world| {
+    let storms: Vec<_> = (0..10).map(storm_with).collect();
+    println!("Storms, by seed: {:.3}", storms.iter().map(|storm| storm.lateness).format(", "));
+    let worst = storms.iter().map(|storm| storm.lateness).fold(0.0, f64::max);
+    let lost: usize = storms.iter().map(|storm| storm.lost).sum();
+    vec![
+        figure("200 nodes interrupted: worst last launch, over the rate limit's", worst, 1.2),
+        figure("200 nodes interrupted: nodes and volumes lost", lost as f64, 0.0),
+    ]
+}
+
+struct Storm {
+    /// The time to the last launch, over the least that the rate limit allows.
+    lateness: f64,
+    lost: usize,
+}
+
+/// 200 nodes are interrupted in the same second.
+fn storm_with(seed: u64) -> Storm {
+    scenario_with(Config { seed, ..Config::default() }, async |world| {
         let nodes = nodes(world, 200).await;
         let data: Vec<_> = world.ec2().volumes().filter_map(|volume| volume.contents.lineage).collect();
         let start = world.now();
@@ -126,16 +145,8 @@ fn storm() -> Vec<Figure> {
         let allowed = (nodes.len() - 5) as f64 / 2.0;
         let down = nodes.iter().filter(|node| world.running(node).len() != 1).count();
         let ec2 = world.ec2();
-        let lost =
-            data.into_iter().filter(|lineage| !ec2.is_intact(*lineage)).count() + ec2.data_faults().len();
-        vec![
-            figure(
-                "200 nodes interrupted: time to last launch, over the rate limit's",
-                took.as_secs_f64() / allowed,
-                1.2,
-            ),
-            figure("200 nodes interrupted: nodes and volumes lost", (down + lost) as f64, 0.0),
-        ]
+        let damaged = data.into_iter().filter(|lineage| !ec2.is_intact(*lineage)).count();
+        Storm { lateness: took.as_secs_f64() / allowed, lost: down + damaged + ec2.data_faults().len() }
     })
 }
 
@@ -168,20 +179,22 @@ fn month() -> Vec<Figure> {
 fn sweep() -> Vec<Figure> {
     let (_, _, small) = sweep_of(1000);
     let (calls, executions, large) = sweep_of(10_000);
+    // The sizes take turns, so that a change in the machine's speed slows both.
+    let rounds: Vec<_> = (0..31).map(|_| (small.replay(), large.replay())).collect();
+    let ratios = rounds.iter().map(|(small, large)| large.seconds / small.seconds);
+    let ratios = ratios.sorted_by(f64::total_cmp).collect_vec();
+    println!("Sweeps, 10,000 over 1,000: {:.1}", ratios.iter().format(", "));
+    let peak_mib = rounds.iter().map(|(_, large)| large.peak_mib).fold(0.0, f64::max);
     vec![
         figure("Sweep of 10,000 settled requests: EC2 calls", calls as f64, 100.0),
         figure("Sweep of 10,000 settled requests: executions started", executions as f64, 0.0),
-        figure("Sweep of 10,000 settled requests: peak MiB", large.peak_mib, 128.0),
-        figure(
-            "Sweep of 10,000 settled requests: time, over that for 1,000",
-            large.seconds / small.seconds,
-            12.0,
-        ),
+        figure("Sweep of 10,000 settled requests: peak MiB", peak_mib, 128.0),
+        figure("Sweep of 10,000 settled requests: time, over that for 1,000", ratios[ratios.len() / 2], 12.0),
     ]
 }
 
-/// The EC2 calls, new executions and footprint of one sweep.
-fn sweep_of(count: usize) -> (usize, usize, Footprint) {
+/// The EC2 calls, new executions and recording of one sweep.
+fn sweep_of(count: usize) -> (usize, usize, Recording) {
     scenario_with(Config { rate_limits: false, ..Config::default() }, async |world| {
         let create = |number: usize| {
             let subnet = known::SUBNETS[number % 3];
@@ -198,7 +211,7 @@ fn sweep_of(count: usize) -> (usize, usize, Footprint) {
         world.run_for(minutes(2)).await;
         let (tick, calls) = isolated::first_invocation(world, |it| it.started >= since && it.is_scheduled());
         let to_ec2 = calls.iter().filter(|call| call.service == Service::Ec2).count();
-        (to_ec2, world.executions().len() - executions, isolated::measure(&tick, &calls))
+        (to_ec2, world.executions().len() - executions, Recording::of(&tick, &calls))
     })
 }
 
@@ -210,7 +223,7 @@ fn group() -> Vec<Figure> {
         let (poll, calls) = pass_after_a_wake_up(world, &group).await;
         vec![figure(
             "One pass over a group of 5,000: peak MiB",
-            isolated::measure(&poll, &calls).peak_mib,
+            Recording::of(&poll, &calls).replay().peak_mib,
             128.0,
         )]
     })
