@@ -15,7 +15,7 @@ BENCH_TOOLS := $(CACHE)/bench-$(call checksum,.ci/tools/bench.txt)
 NODE_TOOLS := $(CACHE)/node-$(call checksum,.ci/tools/package-lock.json)
 SHELLCHECK := $(or $(shell command -v shellcheck),$(CACHE)/shellcheck/bin/shellcheck)
 
-.PHONY: build demo test test-all sweep test-live lint bench dist
+.PHONY: build demo test test-all test-guest sweep test-live lint bench dist
 
 build:
 	cargo build --locked --workspace --bins
@@ -41,6 +41,15 @@ test-all: $(MOTO)/installed $(NODE_TOOLS)/installed $(BENCH_TOOLS)/installed
 	PATH="$$PATH:$(MOTO)/bin" cargo test --locked --workspace --test kubernetes --test moto
 	SCENARIO_DEMANDS=$(RECORDING)/demands NODE_PATH=$(NODE_TOOLS)/node_modules BOTOCORE_PYTHON=$(BENCH_TOOLS)/bin/python \
 		cargo test --locked --workspace --test privilege
+
+# Boots Debian under QEMU, one test at a time.
+GUEST := $(CACHE)/guest-$(call checksum,tests/tests/guest/image/build.sh)
+
+test-guest: $(GUEST)/root.img
+	GUEST_IMAGE=$(GUEST) cargo test --locked --workspace --test guest -- --test-threads 1 $(ONLY)
+
+$(GUEST)/root.img:
+	tests/tests/guest/image/build.sh $(GUEST)
 
 # `make test-all` tries only a sample of the faults, and plays only a few seeds of the careless user and of chaos.
 SEEDS ?= 1000
@@ -74,8 +83,7 @@ lint: $(PYTHON_TOOLS)/installed $(NODE_TOOLS)/installed $(SHELLCHECK)
 	$(PYTHON_TOOLS)/bin/ruff check --no-cache $(PYTHON_SOURCES)
 	$(PYTHON_TOOLS)/bin/ruff format --no-cache --check --line-length 110 $(PYTHON_SOURCES)
 	$(PYTHON_TOOLS)/bin/mypy --strict --ignore-missing-imports --cache-dir $(PYTHON_TOOLS)/mypy $(PYTHON_SOURCES)
-	$(SHELLCHECK) .ci/run
-	sed -n '/<<.SCRIPT/,/^ *SCRIPT/s/^ *//p' infra/examples/database.yaml | sed '1d;$$d' | $(SHELLCHECK) -
+	$(SHELLCHECK) .ci/run shared/core/src/guest/*.sh tests/tests/guest/image/build.sh
 
 bench: $(BENCH_TOOLS)/installed
 	cargo build --locked --workspace --bins --release

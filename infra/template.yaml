@@ -602,6 +602,12 @@ Resources:
                   - pricing:GetProducts
                   - ssm:GetCommandInvocation
                 Resource: "*"
+              - Sid: MountReports
+                Effect: Allow
+                Action: ec2:GetConsoleOutput
+                Resource: !Sub arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:instance/*
+                Condition:
+                  StringLike: {"aws:ResourceTag/spotkeeper:install": !Sub "${Name}/*"}
               - Sid: ImagesAndClusterToken
                 Effect: Allow
                 Action: ssm:GetParameter

@@ -149,8 +149,8 @@ fn repeated_creations(log: &Log) -> Vec<String> {
         };
         let id = call.reply.as_deref().and_then(|reply| reply.split_once(element)?.1.split('<').next());
         // With no client token, nothing can stop a request that arrives after its repeat. Its result must not leak.
-        let id =
-            id.filter(|_| !(call.action.starts_with("CreateSnapshot") && call.fault == Some(Fault::Stall)));
+        let has_no_token = call.action.starts_with("CreateSnapshot") || call.action == "RegisterImage";
+        let id = id.filter(|_| !(has_no_token && call.fault == Some(Fault::Stall)));
         match tag_given(call, RESOURCE_TAG).zip(tag_given(call, INTENT_TAG)) {
             Some(tags) => made.entry((&call.action, tags)).or_default().extend(id),
             None => {

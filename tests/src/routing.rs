@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use aws_smithy_runtime_api::client::orchestrator::HttpRequest;
 use serde_json::Value;
-use spotkeeper_simulator::{ApiError, InstanceState};
+use spotkeeper_simulator::ApiError;
 use tokio::task::spawn_local;
 
 use crate::cloud::Cloud;
@@ -119,11 +119,7 @@ pub(crate) fn serve(cloud: &Arc<Cloud>, call: &Call, request: &HttpRequest) -> A
             let run = |index| drop(spawn_local(states::execute(cloud.clone(), index)));
             cloud.step_functions.write().handle(action, body, now, run).map(text)
         }
-        Service::Ssm => {
-            let is_running =
-                |id: &str| cloud.ec2.read().instance(id).is_some_and(|it| it.state == InstanceState::Running);
-            cloud.ssm.write().handle(action, body, now, is_running).map(text)
-        }
+        Service::Ssm => cloud.with_ec2(|ec2| cloud.ssm.write().handle(action, body, now, ec2)).map(text),
         Service::Route53 => cloud.route53.write().handle(action, &call.url.parse().expect("a URL"), body),
         Service::EventBridge => cloud.event_bus.write().handle(action, body).map(text),
         Service::Pricing | Service::CostExplorer | Service::Eks => {

@@ -1,6 +1,5 @@
 //! What the command and the examples do with no AWS at all.
 
-use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use std::process::Command;
 use std::{env, fs};
@@ -158,34 +157,5 @@ fn a_name_that_aws_would_refuse_is_a_usage_error() -> Result<()> {
 fn completions_know_the_subcommands() -> Result<()> {
     let (code, script) = spotkeeper(|command| command.args(["completions", "bash"]))?;
     assert!(code == 0 && script.contains("--from-backup"));
-    Ok(())
-}
-
-/// Runs the database example's mount script with stand-ins for the disk tools, and gives the ones it ran.
-fn mount_data(wipefs: &str) -> Result<String> {
-    let example = fs::read_to_string(examples()?.join("database.yaml"))?;
-    let script = example.split("SCRIPT").nth(1).context("the script")?.trim_start_matches('\'');
-    let tools = tempfile::tempdir()?;
-    let arrive = ": > disk";
-    for (name, body) in
-        [("wipefs", wipefs), ("sleep", arrive), ("mkfs.xfs", ""), ("mkdir", ""), ("mount", "")]
-    {
-        let tool = tools.path().join(name);
-        fs::write(&tool, format!("#!/bin/sh\necho {name} >&2\n{body}\n"))?;
-        fs::set_permissions(&tool, fs::Permissions::from_mode(0o755))?;
-    }
-    let mut shell = Command::new("/bin/sh");
-    let output = shell
-        .args(["-c", script, "mount-data", "disk", "data"])
-        .env("PATH", tools.path())
-        .current_dir(&tools);
-    Ok(String::from_utf8(output.output()?.stderr)?.replace('\n', " "))
-}
-
-#[test]
-fn the_mount_script_waits_for_its_disk_and_formats_only_a_blank_one() -> Result<()> {
-    assert_eq!(mount_data("")?, "sleep wipefs mkfs.xfs mkdir mount ");
-    assert_eq!(mount_data("echo xfs")?, "sleep wipefs mkdir mount ");
-    assert_eq!(mount_data("exit 1")?, "sleep wipefs ");
     Ok(())
 }

@@ -32,7 +32,10 @@ impl Executor {
     /// A step holds its resource's lease, so calls that a recovery does not need get a short timeout.
     pub async fn perform(&self, action: &Action, record: &Record) -> Outcome {
         let outcome = match action {
-            Action::PutParameter { .. } | Action::DeleteParameters { .. } | Action::RunScript { .. } => {
+            Action::PutParameter { .. }
+            | Action::DeleteParameters { .. }
+            | Action::RunScript { .. }
+            | Action::ReleaseVolumes { .. } => {
                 within(Duration::from_secs(2), self.send(action, record)).await
             }
             Action::PutRecord { .. }
@@ -57,6 +60,7 @@ impl Executor {
                 Some(revision) => self.0.run_script(revision, instances).await,
                 None => Ok(Outcome::NotTried),
             },
+            Action::ReleaseVolumes { instance } => self.0.release_volumes(instance).await,
             // The Kubernetes adapter has these.
             Action::Cluster(_) => Ok(Outcome::NotTried),
             plain => Box::pin(self.change(plain)).await.map(|()| Outcome::Done),
@@ -184,7 +188,10 @@ impl Executor {
             Action::DeleteTemplate { template } => {
                 send!(ec2.delete_launch_template().launch_template_id(template))
             }
-            Action::Launch { .. } | Action::RunScript { .. } | Action::Cluster(_) => {}
+            Action::Launch { .. }
+            | Action::RunScript { .. }
+            | Action::ReleaseVolumes { .. }
+            | Action::Cluster(_) => {}
         }
         Ok(())
     }

@@ -155,7 +155,9 @@ impl Observer {
             Box::pin(found_among(&reads.licences, async |id| Ok(aws.is_licensed(id).await?.then_some(())))),
             Box::pin(async { Ok(self.observe_optional(reads).await) }),
         )?;
-        let Observed { targets, target_ports, dns, finished_scripts, probe_image, unread, .. } = optional;
+        let Observed {
+            targets, target_ports, dns, ended_commands, mount_reports, probe_image, unread, ..
+        } = optional;
         seen.unread.extend(unread);
         if seen.instances.values().any(Instance::lacked_key) {
             // It only words a failure, so the pass goes on without it.
@@ -176,7 +178,8 @@ impl Observer {
             targets,
             target_ports,
             dns,
-            finished_scripts,
+            ended_commands,
+            mount_reports,
             probe_image,
             ..seen
         })

@@ -6,6 +6,7 @@ use std::time::Duration;
 use futures::future::join_all;
 use itertools::Itertools;
 use spotkeeper_core::cloud::{Instance, TargetState};
+use spotkeeper_core::guest::MountReport;
 use spotkeeper_core::ids::InstanceId;
 use spotkeeper_core::observed::{Observed, ReadLimits, Reads, Unread};
 use spotkeeper_core::record::Source;
@@ -39,25 +40,26 @@ async fn each<'a, Key: 'a, Found>(
 }
 
 impl Observer {
-    /// Balancers, DNS records and SSM.
+    /// Balancers, DNS records, SSM and consoles.
     pub async fn observe_optional(&self, reads: &Reads) -> Observed {
         let (aws, limits) = (&self.impatient, &reads.limits);
-        let has_ended = async |(id, command): &(InstanceId, String)| {
-            Ok(aws.has_script_ended(id, command).await?.then_some(()))
-        };
-        let (balancers, records, scripts, images) = futures::join!(
+        let has_ended = async |(id, command): &(InstanceId, String)| aws.command_end(id, command).await;
+        let report = async |id| Ok(Some(MountReport::latest_in(&aws.console_output(id).await?)));
+        let (balancers, records, scripts, consoles, images) = futures::join!(
             each((Source::Balancers, limits), &reads.balancers, async |balancer| aws.targets(balancer).await),
             each((Source::Route53, limits), &reads.dns, async |name| aws.record_set(name).await),
             each((Source::Ssm, limits), &reads.scripts, has_ended),
+            Box::pin(each((Source::Console, limits), &reads.consoles, report)),
             each((Source::Ssm, limits), &reads.probe_image, async |architecture| aws
                 .public_image(architecture)
                 .await),
         );
         let mut seen = Observed {
             dns: records.0.into_iter().map(|(name, set)| (name.clone(), set)).collect(),
-            finished_scripts: scripts.0.into_iter().map(|((id, _), ())| id.clone()).collect(),
+            ended_commands: scripts.0.into_iter().map(|((id, _), end)| (id.clone(), end)).collect(),
+            mount_reports: consoles.0.into_iter().map(|(id, report)| (id.clone(), report)).collect(),
             probe_image: images.0.into_iter().next().map(|(_, image)| image.facts),
-            unread: [balancers.1, records.1, scripts.1, images.1].into_iter().flatten().collect(),
+            unread: [balancers.1, records.1, scripts.1, consoles.1, images.1].into_iter().flatten().collect(),
             ..Observed::default()
         };
         for (balancer, registrations) in balancers.0 {

@@ -26,6 +26,9 @@ pub mod autoscaler;
 /// What users declare.
 pub mod spec;
 
+/// The scripts that a Linux guest runs, and its reports.
+pub mod guest;
+
 /// The parser of users' properties.
 pub mod input;
 

@@ -24,6 +24,8 @@ pub const ADOPT: &str = "spotkeeper:adopt";
 pub const KEPT_FROM: &str = "spotkeeper:kept-from";
 /// Followed by a device name, on a node's instance: tells the guest which volume that is.
 pub const VOLUME: &str = "spotkeeper:volume:";
+/// Followed by a device name, on an instance with mounts. It stays on a kept instance, whose guest still reads it.
+pub const MOUNT: &str = "spotkeeper:mount:";
 
 /// One installation and its table. A new table gets a new id, and so owns nothing of the old one's.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -79,7 +79,9 @@ fn demands(cloud: &Cloud, call: &Call) -> Vec<Demand> {
     };
     let (input, ec2) = (call.json(), cloud.ec2.read());
     match call.service {
-        Service::Ec2 if call.is_read() => vec![on("ec2", "*")],
+        Service::Ec2 if call.action.starts_with("Describe") || call.action == "GetEbsDefaultKmsKeyId" => {
+            vec![on("ec2", "*")]
+        }
         Service::Ec2 => ec2::demands(&ec2, &function, call),
         Service::LoadBalancing if call.is_read() => {
             lookups_by_balancer(&function, call).chain([on("elasticloadbalancing", "*")]).collect()

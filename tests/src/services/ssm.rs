@@ -6,6 +6,7 @@ use std::time::Duration;
 use chrono::{DateTime, Utc};
 use serde::Deserialize;
 use serde_json::{Value, json};
+use spotkeeper_simulator::{InstanceState, Simulator};
 
 use super::{Refusal, parse, require};
 use crate::clock::seconds;
@@ -18,6 +19,8 @@ pub struct Ssm {
     pub command_duration: Duration,
     /// How a command ends, such as `Success` or `Failed`.
     pub command_status: &'static str,
+    /// Whether instances are registered with SSM.
+    pub has_agents: bool,
 }
 
 #[derive(Debug, Clone, Deserialize)]
@@ -32,6 +35,9 @@ pub struct Command {
     pub parameters: BTreeMap<String, Vec<String>>,
     pub comment: Option<String>,
     pub timeout_seconds: Option<u32>,
+    /// Overrides [`Ssm::command_status`].
+    #[serde(skip)]
+    pub status: Option<&'static str>,
 }
 
 #[derive(Deserialize)]
@@ -74,7 +80,13 @@ struct ListCommands {
 
 impl Ssm {
     pub(crate) fn new(parameters: BTreeMap<String, String>) -> Self {
-        Self { parameters, commands: Vec::new(), command_duration: seconds(5), command_status: "Success" }
+        Self {
+            parameters,
+            commands: Vec::new(),
+            command_duration: seconds(5),
+            command_status: "Success",
+            has_agents: true,
+        }
     }
 
     pub(crate) fn handle(
@@ -82,13 +94,13 @@ impl Ssm {
         action: &str,
         body: &str,
         now: DateTime<Utc>,
-        is_running: impl Fn(&str) -> bool,
+        ec2: &mut Simulator,
     ) -> Result<Value, Refusal> {
         match action {
             "GetParameter" => self.get_parameter(&parse(body)?),
             "PutParameter" => self.put_parameter(parse(body)?),
             "DeleteParameters" => self.delete_parameters(parse(body)?),
-            "SendCommand" => self.send_command(parse(body)?, now, is_running),
+            "SendCommand" => self.send_command(parse(body)?, now, ec2),
             "ListCommands" => Ok(self.list_commands(&parse(body)?)),
             "GetCommandInvocation" => self.get_command_invocation(&parse(body)?, now),
             _ => Err(Refusal::unmodelled("this action")),
@@ -129,7 +141,7 @@ impl Ssm {
         &mut self,
         command: Command,
         now: DateTime<Utc>,
-        is_running: impl Fn(&str) -> bool,
+        ec2: &mut Simulator,
     ) -> Result<Value, Refusal> {
         require((1..=50).contains(&command.instance_ids.len()), "InstanceIds takes 1 to 50 ids")?;
         require(
@@ -140,12 +152,15 @@ impl Ssm {
         if !["AWS-RunShellScript", "AWS-RunPowerShellScript"].contains(&command.document_name.as_str()) {
             return Err(Refusal::unmodelled(format!("the document {}", command.document_name)));
         }
-        if !command.instance_ids.iter().all(|id| is_running(id)) {
+        let is_running = |id: &String| ec2.instance(id).is_some_and(|it| it.state == InstanceState::Running);
+        if !self.has_agents || !command.instance_ids.iter().all(is_running) {
             return Err(Refusal::new("InvalidInstanceId", "Instances not in a valid state for account"));
         }
         let id = format!("00000000-0000-4000-8000-{:012}", self.commands.len());
         let reply = json!({"Command": {"CommandId": id, "Status": "Pending"}});
-        self.commands.push(Command { id, sent: now, ..command });
+        let script = command.parameters.get("commands").map(|lines| lines.join("\n")).unwrap_or_default();
+        let failures = command.instance_ids.iter().filter(|id| !ec2.run_command(id, &script)).count();
+        self.commands.push(Command { id, sent: now, status: (failures > 0).then_some("Failed"), ..command });
         Ok(reply)
     }
 
@@ -169,8 +184,11 @@ impl Ssm {
             })
             .filter(|command| command.sent + seconds(1) <= now)
             .ok_or_else(|| Refusal::new("InvocationDoesNotExist", ""))?;
-        let status =
-            if now < command.sent + self.command_duration { "InProgress" } else { self.command_status };
+        let status = if now < command.sent + self.command_duration {
+            "InProgress"
+        } else {
+            command.status.unwrap_or(self.command_status)
+        };
         Ok(json!({"CommandId": command.id, "InstanceId": wanted.instance_id, "Status": status}))
     }
 }

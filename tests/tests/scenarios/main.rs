@@ -9,6 +9,7 @@ mod chaos;
 mod control_plane;
 mod group;
 mod large_records;
+mod mounts;
 mod node;
 mod placement;
 mod readme;

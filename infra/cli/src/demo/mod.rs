@@ -33,6 +33,7 @@ pub async fn run() -> Result<()> {
 
     request(&sandbox).await?;
     node(&sandbox).await?;
+    handover(&sandbox).await?;
     group(&sandbox).await?;
 
     let running = sandbox.inspect(|ec2| ec2.instances().filter(|instance| instance.is_live()).count());
@@ -78,6 +79,22 @@ async fn node(sandbox: &Sandbox) -> Result<()> {
     stage.close().await
 }
 
+async fn handover(sandbox: &Sandbox) -> Result<()> {
+    let title = "A volume that moves to a machine that has already booted";
+    let mut stage = Stage::open(sandbox, title, "Cache", include_str!("handover.yaml"))?;
+    stage.say("CloudFormation creates the stack.")?;
+    let first = stage.deploy(&[("Subnet", known::SUBNET_A)]).await?;
+
+    stage.say("EC2 reclaims the instance, with its full two minutes of warning.")?;
+    let second = interrupt_with(&mut stage, &first, spotkeeper_simulator::NOTICE).await?;
+    let [old, volume] = ["InstanceId", "VolumeIds"].map(|name| text(&first["Attributes"][name]));
+    let has_released =
+        sandbox.inspect(|ec2| ec2.boots().iter().any(|it| it.instance_id == old && it.has_released));
+    ensure!(has_released && second["Attributes"]["VolumeIds"] == volume, "{old} did not hand {volume} over");
+    terminal::print(format!("  {old} unmounted {volume} while it ran, and its successor mounted it."))?;
+    stage.close().await
+}
+
 async fn group(sandbox: &Sandbox) -> Result<()> {
     let mut stage =
         Stage::open(sandbox, "A fleet that survives a bad release", "Web", include_str!("group.yaml"))?;
@@ -119,12 +136,13 @@ fn instance_ids(resource: &Value) -> Vec<String> {
 
 /// Reclaims one of a resource's instances, and waits until another has taken its place.
 async fn interrupt(stage: &mut Stage<'_>, resource: &Value) -> Result<Value> {
+    interrupt_with(stage, resource, NOTICE).await
+}
+
+async fn interrupt_with(stage: &mut Stage<'_>, resource: &Value, notice: Duration) -> Result<Value> {
     let before = instance_ids(resource);
     let instance = before.first().cloned().unwrap_or_default();
-    stage
-        .sandbox
-        .control(Control::Interrupt { instance: instance.clone(), notice: NOTICE, silent: false })
-        .await?;
+    stage.sandbox.control(Control::Interrupt { instance: instance.clone(), notice, silent: false }).await?;
     let replaced = |resource: &Value| {
         let now = instance_ids(resource);
         now.len() == before.len() && !now.contains(&instance)

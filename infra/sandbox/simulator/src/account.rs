@@ -10,6 +10,7 @@ use crate::{Simulator, known};
 
 /// The account that publishes Amazon's images.
 pub(crate) const AMAZON: &str = "137112412989";
+const DEBIAN: &str = "136693071363";
 
 /// The start of one of the sixteen /20 blocks of the default VPC.
 pub(crate) fn subnet_network(block: usize) -> Option<Ipv4Addr> {
@@ -53,11 +54,13 @@ impl Simulator {
             root_gib: 30,
             ..amazon("Windows_Server-2022-English-Full-Base-2026.11.12")
         };
+        let debian = NewImage { owner: DEBIAN.into(), ..NewImage::named("debian-12-amd64-20261110-2290") };
         for (id, image, age_in_days) in [
             (known::IMAGE_X86, amazon("al2023-ami-2023.9.20261110.0-kernel-6.1-x86_64"), 30),
             (known::IMAGE_X86_OLDER, amazon("al2023-ami-2023.8.20260915.0-kernel-6.1-x86_64"), 86),
             (known::IMAGE_ARM64, arm, 30),
             (known::IMAGE_WINDOWS, windows, 28),
+            (known::IMAGE_DEBIAN, debian, 30),
         ] {
             self.stock_image(id, image, self.now - TimeDelta::days(age_in_days));
         }

@@ -56,7 +56,7 @@ impl Call {
 }
 
 fn is_read(action: &str) -> bool {
-    action.starts_with("Describe")
+    action.starts_with("Describe") || action == "GetConsoleOutput"
 }
 
 #[derive(Clone, Default)]

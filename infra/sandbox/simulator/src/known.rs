@@ -33,8 +33,12 @@ pub const IMAGE_ARM64: &str = "ami-00000000000000003";
 /// Amazon's `Windows_Server-2022-English-Full-Base-2026.11.12`: a 30 GiB root at /dev/sda1.
 pub const IMAGE_WINDOWS: &str = "ami-00000000000000004";
 
+/// Debian's `debian-12-amd64-20261110-2290`: an 8 GiB root at /dev/xvda.
+pub const IMAGE_DEBIAN: &str = "ami-00000000000000005";
+
 /// The public SSM parameters that name these images.
-pub const IMAGE_PARAMETERS: [(&str, &str); 3] = [
+pub const IMAGE_PARAMETERS: [(&str, &str); 4] = [
+    ("/aws/service/debian/release/bookworm/latest/amd64", IMAGE_DEBIAN),
     ("/aws/service/ami-amazon-linux-latest/al2023-ami-kernel-default-x86_64", IMAGE_X86),
     ("/aws/service/ami-amazon-linux-latest/al2023-ami-kernel-default-arm64", IMAGE_ARM64),
     ("/aws/service/ami-windows-latest/Windows_Server-2022-English-Full-Base", IMAGE_WINDOWS),

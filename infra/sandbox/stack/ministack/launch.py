@@ -6,6 +6,7 @@ makes this process the leader of a group, which every Lambda function that minis
 
 import json
 import os
+import re
 import shutil
 import signal
 import socketserver
@@ -13,10 +14,12 @@ import sys
 import threading
 import time
 from typing import Any
+from urllib.error import HTTPError
+from urllib.request import Request, urlopen
 
 from ministack import app
 from ministack.core import iam_actions, lambda_runtime
-from ministack.services import cloudformation, iam, ssm
+from ministack.services import cloudformation, ec2, iam, ssm
 from ministack.services.cloudformation import custom_resource, stacks
 
 
@@ -76,6 +79,24 @@ def create_service_linked_role(parameters: Any) -> Any:
     return reply
 
 
+def running_instances() -> set[str]:
+    """SSM reaches the simulator's instances, which ministack does not know."""
+    form = "Action=DescribeInstanceStatus&Version=2016-11-15"
+    with urlopen(os.environ["AWS_ENDPOINT_URL_EC2"], form.encode()) as reply:
+        return set(re.findall(r"<instanceId>(.+?)</instanceId>", reply.read().decode()))
+
+
+def run_in_guest(instance: str, arguments: list[str]) -> tuple[int, str, str]:
+    control = json.dumps({"Command": {"instance": instance, "script": arguments[-1]}}).encode()
+    address = os.environ["AWS_ENDPOINT_URL_EC2"] + "/_sandbox/control"
+    try:
+        urlopen(Request(address, control, {"Content-Type": "application/json"})).close()
+    except HTTPError as error:
+        return 1, "", error.read().decode()
+    return 0, "", ""
+
+
+ssm._managed_instance_ids, ec2.exec_in_instance_blocking = running_instances, run_in_guest
 iam._IAM_HANDLERS["CreateServiceLinkedRole"] = create_service_linked_role
 invoke, custom_resource.invoke_custom_resource = custom_resource.invoke_custom_resource, invoke_with_events
 kill_at_once, lambda_runtime.kill_workers = lambda_runtime.kill_workers, kill_when_idle

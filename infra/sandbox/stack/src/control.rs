@@ -28,6 +28,11 @@ pub enum Control {
         zone: Option<String>,
         instance_type: Option<String>,
     },
+    /// Runs an SSM command in a simulated guest, and fails unless that exits with 0.
+    Command {
+        instance: String,
+        script: String,
+    },
     /// Delivers an event through the deployed rules, and fails if none matches.
     Event(Value),
     Stop,

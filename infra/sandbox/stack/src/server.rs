@@ -104,6 +104,9 @@ impl Server {
                 let pools = Pools { zone: zone.as_deref(), instance_type: instance_type.as_deref() };
                 self.simulator().set_capacity(market, pools, count)?;
             }
+            Control::Command { instance, script } => {
+                ensure!(self.simulator().run_command(&instance, &script), "the command failed");
+            }
             Control::Event(event) => {
                 ensure!(
                     self.rules.deliver(&[event]).await? > 0,

@@ -2,6 +2,7 @@
 
 mod catalog;
 mod compute;
+mod console_output;
 mod launch;
 mod machine;
 mod parts;

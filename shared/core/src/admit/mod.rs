@@ -3,6 +3,7 @@
 mod adoption;
 mod attachment;
 mod findings;
+mod guest;
 mod import;
 mod launch;
 mod node;
@@ -94,6 +95,7 @@ fn pin(findings: &mut Findings, spec: &Spec, now: Time) -> Pins {
         Spec::StatefulNode(spec) => node::check(findings, spec, &mut pins),
         Spec::SpotGroup(_) | Spec::VolumeAttachment(_) => {}
     }
+    guest::check(findings, spec, &pins);
     volumes::check_movable(findings, "Volumes");
     volumes::check_template(findings, spec, &pins);
     pins.mapped_volumes = volumes::mapped(findings, spec, &pins);

@@ -112,6 +112,8 @@ pub enum Action {
     },
     /// Runs the spec's `ShutdownScript`.
     RunScript { instances: Vec<InstanceId> },
+    /// Runs [`crate::guest::RELEASE_COMMAND`] through SSM.
+    ReleaseVolumes { instance: InstanceId },
     /// A call to the Kubernetes API.
     Cluster(ClusterAction),
     /// Leaves a running instance running, and terminates a stopped one.
@@ -175,6 +177,7 @@ impl Action {
             | Self::DeleteRecord { .. } => Step::Update,
             Self::Deregister { .. }
             | Self::RunScript { .. }
+            | Self::ReleaseVolumes { .. }
             | Self::Cluster(_)
             | Self::CancelRequest { .. }
             | Self::Terminate { .. }

@@ -25,6 +25,14 @@ pub enum Outcome {
     NotTried,
 }
 
+/// How an SSM command has ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CommandEnd {
+    /// It exited with 0.
+    Succeeded,
+    Failed,
+}
+
 /// A fleet can launch some instances and report errors for the rest.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct LaunchResult {

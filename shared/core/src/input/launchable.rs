@@ -7,6 +7,7 @@ use std::ops::RangeInclusive;
 
 use super::rules::Broken;
 use super::{Mistake, Path};
+use crate::guest::{Additions, Moved, RunAgain};
 use crate::spec::{DataVolume, Ebs, InterruptionBehavior, Spec, Switch, UserData, VolumeType};
 
 /// What only the account can say. The default knows nothing.
@@ -50,15 +51,17 @@ pub(super) fn check(spec: &Spec, sources: &Sources) -> Vec<Broken> {
     let (Some(launch), Some(labels)) = (spec.launch(), spec.labels()) else { return broken };
     if let Some(message) = launch.user_data.as_ref().and_then(UserData::fault) {
         refuse("UserData", message.into(), &[]);
-    }
-    if launch
-        .metadata_options
-        .as_ref()
-        .is_some_and(|options| options.instance_metadata_tags == Some(Switch::Enabled))
+    } else if let Some(Err(message)) =
+        launch.has_mounts().then(|| longest_additions(spec).with(launch.own_user_data()))
     {
+        refuse("UserData", format!("beside a MountPoint, it {message}"), &["Volumes"]);
+    }
+    let shows_tags =
+        launch.metadata_options.as_ref().is_some_and(|it| it.instance_metadata_tags == Some(Switch::Enabled));
+    if shows_tags || launch.has_mounts() {
         for key in labels.tags.keys().filter(|key| !is_metadata_key(key)) {
-            let rule =
-                "with InstanceMetadataTags, EC2 takes keys of letters, digits and + - = . , _ : @ only";
+            let cause = if shows_tags { "InstanceMetadataTags" } else { "a MountPoint" };
+            let rule = format!("with {cause}, EC2 takes keys of letters, digits and + - = . , _ : @ only");
             refuse("Tags", format!("{rule}; rename {key:?}"), &[]);
         }
     }
@@ -90,6 +93,13 @@ pub(super) fn check(spec: &Spec, sources: &Sources) -> Vec<Broken> {
         }
     }
     broken
+}
+
+/// What is added at the launch that has the least room for the user's own user data.
+pub(crate) fn longest_additions(spec: &Spec) -> Additions {
+    let keeps_root = matches!(spec, Spec::StatefulNode(node) if node.persistence.root_volume);
+    let moved = keeps_root.then_some(Moved { stand_in_gib: Some(u32::MAX), run_again: RunAgain::Script });
+    Additions { moved, services: spec.mount_services() }
 }
 
 /// Names with partition numbers are for paravirtual instances.

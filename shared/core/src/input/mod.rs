@@ -2,6 +2,7 @@
 
 mod conform;
 mod formats;
+mod guest;
 mod launchable;
 mod mistake;
 mod reference;
@@ -11,7 +12,7 @@ mod schema;
 mod unknown;
 
 pub(crate) use conform::conform;
-pub(crate) use launchable::{Sources, unlaunchable};
+pub(crate) use launchable::{Sources, longest_additions, unlaunchable};
 pub use mistake::{Mistake, Mistakes, Path, Segment};
 pub use reference::reference;
 pub(crate) use schema::schema_of;

@@ -29,6 +29,9 @@ pub(super) fn check(spec: &Spec, imported: bool) -> Vec<Broken> {
     if let Some(labels) = spec.labels() {
         rules.labels(labels, spec);
     }
+    for (paths, message) in super::guest::broken_rules(spec) {
+        rules.refuse(true, &paths.iter().map(String::as_str).collect_vec(), &message);
+    }
     match spec {
         Spec::SpotRequest(spec) => rules.request(spec),
         Spec::StatefulNode(spec) => rules.node(spec),
@@ -49,7 +52,9 @@ impl Rules {
 
     fn labels(&mut self, labels: &Labels, spec: &Spec) {
         let volume_ids = if let Spec::StatefulNode(node) = spec { node.launch.volumes.len() } else { 0 };
-        let limit = TAG_LIMIT - volume_ids;
+        let mounts =
+            spec.launch().into_iter().flat_map(|it| &it.volumes).filter(|it| it.mount_point.is_some());
+        let limit = TAG_LIMIT - volume_ids - mounts.count();
         let count = labels.tags.keys().chain(labels.volume_tags.keys()).unique().count();
         let message = format!("has {count} keys together with VolumeTags; there is room for {limit}");
         self.refuse(count > limit, &["Tags"], &message);

@@ -18,17 +18,21 @@ pub(crate) use request::is_replaced_by;
 
 pub(crate) use view::{Change, Effect, text};
 
+use itertools::Itertools;
+
 use crate::cloud::Instance;
 use crate::ids::Kind;
 use crate::members::sync::Ended;
 use crate::observed::{Observed, Reads, Selection};
 use crate::pass::{MemberCount, MemberRules, Pass};
-use crate::record::{Attributes, Goal, KindState, Phase, Record, Revision};
+use crate::record::{Attributes, Goal, KindState, Phase, Record, Release, Revision};
 use crate::spec::Spec;
 use crate::{Time, members};
 
 /// Scripts beyond this many are not asked after, and get their whole drain time.
 const SCRIPTS_WATCHED: usize = 25;
+/// Each console takes a call. A larger group's members take turns.
+const CONSOLES_READ: usize = 50;
 
 pub(crate) fn rules(kind: Kind) -> MemberRules {
     match kind {
@@ -60,12 +64,23 @@ pub fn reads(record: &Record) -> Reads {
     let (ledger, spec) = (&record.ledger, record.revision.as_ref().map(|revision| &revision.spec));
     let scripts = ledger.members.values().filter_map(|member| match &member.phase {
         Phase::Draining(drain) => Some((member.id.clone(), drain.command.clone()?)),
-        _ => None,
+        _ => match member.release()? {
+            Release::Sent { command } => Some((member.id.clone(), command.clone())),
+            _ => None,
+        },
+    });
+    let is_stateful = rules(record.kind).is_stateful;
+    let with_mounts =
+        ledger.members.values().filter(|member| !member.is_leaving() && record.goal == Goal::Keep);
+    let consoles = with_mounts.filter_map(|member| {
+        let mounts = member.mounts.as_ref().filter(|mounts| is_stateful || mounts.awaited_since.is_some())?;
+        Some((mounts.read_at, &member.id))
     });
     let mut reads = Reads {
         checks: spec.is_some_and(|spec| spec.service().is_some()),
         balancers: ledger.balancers.clone(),
         scripts: scripts.take(SCRIPTS_WATCHED).collect(),
+        consoles: consoles.k_smallest(CONSOLES_READ).map(|(_, id)| id.clone()).collect(),
         ..instance_reads(record)
     };
     // A group has thousands of volumes and interfaces, so they are read only to be tagged or deleted.

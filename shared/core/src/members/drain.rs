@@ -15,6 +15,8 @@ use crate::{Time, autoscaler, listed, seconds};
 /// Before the reclaim: when a drain starts at the latest, and when it gives way to a clean shutdown.
 const LAST_DRAIN: TimeDelta = seconds(30);
 const LAST_SHUTDOWN: TimeDelta = seconds(10);
+/// A live handover comes between the drain and the shutdown.
+const LIVE_HANDOVER: TimeDelta = seconds(30);
 const INSTANCES_PER_CALL: usize = 500;
 const SCRIPTS_PER_CALL: usize = 50;
 /// SSM refuses a whole call for one instance that it cannot reach, so instances share one only beyond this many.
@@ -26,7 +28,15 @@ const SCRIPT_TRIES: u32 = 3;
 pub struct Keep(pub BTreeSet<String>);
 
 pub fn last_drain_start(member: &Member) -> Option<Time> {
-    member.reclaim_at.map(|at| at - LAST_DRAIN)
+    member.reclaim_at.map(|at| at - LAST_DRAIN - time_to_release(member))
+}
+
+pub fn last_shutdown(member: &Member) -> Option<Time> {
+    member.reclaim_at.map(|at| at - LAST_SHUTDOWN)
+}
+
+fn time_to_release(member: &Member) -> TimeDelta {
+    if member.is_releasing() { LIVE_HANDOVER } else { TimeDelta::zero() }
 }
 
 /// Takes a member out of service. One that is already leaving goes on as it was.
@@ -75,14 +85,14 @@ fn is_drained(pass: &mut Pass, member: &Member, drain: &Drain, scripts: &mut Vec
         return true;
     }
     let observed = pass.observed;
-    let reclaim = member.reclaim_at.map(|at| at - LAST_SHUTDOWN);
+    let reclaim = last_shutdown(member).map(|at| at - time_to_release(member));
     let timeout = drain.since + seconds(strategy.draining_timeout);
     let until = reclaim.map_or(timeout, |reclaim| reclaim.min(timeout));
 
     let mut busy = observed.is_unread(Source::Balancers)
         || observed.targets.values().any(|targets| targets.contains_key(&member.id));
     if service.script().is_some()
-        && !observed.finished_scripts.contains(&member.id)
+        && !observed.ended_commands.contains_key(&member.id)
         && !gives_up_script(pass, member)
     {
         busy = true;
@@ -118,13 +128,14 @@ fn gives_up_script(pass: &mut Pass, member: &Member) -> bool {
     gives_up
 }
 
-fn terminate(pass: &mut Pass, keep: &Keep) {
+pub fn terminate(pass: &mut Pass, keep: &Keep) {
     let mut ready: BTreeMap<Departure, Vec<InstanceId>> = Default::default();
     let mut dying = Vec::new();
     for member in pass.members(Member::is_leaving) {
         let Phase::Ending { cause, since } = member.phase else { continue };
         match pass.instance(&member.id) {
             Some(instance) if instance.state.is_ending() => dying.push((member.id, since)),
+            Some(_) if member.is_releasing() && !pass.given.is_removing() => {}
             Some(instance) if is_safe_to_end(pass, instance, keep) => {
                 ready.entry(cause).or_default().push(member.id)
             }

@@ -3,6 +3,7 @@
 use chrono::TimeDelta;
 
 use super::balancers;
+use super::mounts::{self, Standing};
 use crate::cloud::{CheckStatus, TargetState};
 use crate::ids::InstanceId;
 use crate::pass::{MemberCount, Pass};
@@ -145,10 +146,15 @@ fn judge(pass: &Pass, service: &Service, source: HealthSource, id: &InstanceId) 
             });
         verdicts.max().unwrap_or(Verdict::Undecided)
     };
+    let member = pass.ledger.members.get(id).filter(|member| mounts::decide_health(member));
+    let mounts = member.map_or(Standing::Mounted, |member| mounts::standing(pass, member));
     match source {
         _ if pass.instance(id).is_none() => Verdict::Frozen,
         _ if !pass.is_running(id) => Verdict::Undecided,
         _ if status == Some(CheckStatus::Impaired) => Verdict::Failing,
+        _ if matches!(mounts, Standing::Failed(_)) => Verdict::Failing,
+        _ if mounts == Standing::Unknown => Verdict::Frozen,
+        _ if mounts == Standing::Awaited => Verdict::Undecided,
         HealthSource::Ec2 if status == Some(CheckStatus::Ok) => Verdict::Passing,
         HealthSource::Ec2 => Verdict::Undecided,
         HealthSource::TargetGroup => by_balancers(false),

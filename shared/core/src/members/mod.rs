@@ -6,6 +6,7 @@ pub mod drain;
 pub mod failures;
 pub mod health;
 pub mod launch;
+pub mod mounts;
 pub mod parameters;
 pub mod pools;
 pub mod settings;

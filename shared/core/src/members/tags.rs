@@ -51,9 +51,10 @@ pub fn claim(pass: &mut Pass, id: &str, tags: &Tags) -> bool {
         return true;
     }
     match pass.instance(&id.into()).filter(|_| !pass.given.install.may_tag(tags)) {
+        // A read can be older than a launch's tags or an import's opt-in.
         // Cancelling its request ends a stopped instance, whatever its tags.
         Some(instance)
-            if pass.now < instance.launched_at + CHANGE_VISIBLE_WITHIN
+            if pass.now < instance.launched_at.max(pass.given.created_at) + CHANGE_VISIBLE_WITHIN
                 || pass.given.is_removing() && instance.is_stopped() =>
         {
             pass.wait_for(format!("Waiting for {id}, which shows none of spotkeeper's tags."))

@@ -14,10 +14,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::autoscaler;
 use crate::cloud::{
-    Address, Checks, DnsName, Image, ImageFacts, Instance, Interface, Progress, RecordSet, Snapshot,
-    SpotRequest, Targets, Volume, VolumeState,
+    Address, Checks, CommandEnd, DnsName, Image, ImageFacts, Instance, Interface, Progress, RecordSet,
+    Snapshot, SpotRequest, Targets, Volume, VolumeState,
 };
 use crate::commitments::Claim;
+use crate::guest::MountReport;
 use crate::ids::{
     AllocationId, ImageId, InstanceId, InterfaceId, SnapshotId, SpotRequestId, TemplateId, VolumeId,
 };
@@ -54,7 +55,9 @@ pub struct Observed {
     pub licensed: BTreeSet<String>,
     /// A name whose zone does not exist, is forbidden or is unread has no entry.
     pub dns: BTreeMap<DnsName, Option<RecordSet>>,
-    pub finished_scripts: BTreeSet<InstanceId>,
+    pub ended_commands: BTreeMap<InstanceId, CommandEnd>,
+    /// For each console that was read, the report on it.
+    pub mount_reports: BTreeMap<InstanceId, Option<MountReport>>,
     pub market: Market,
     /// On-Demand capacity that is already paid for, and set aside for this resource.
     pub claim: Option<Claim>,

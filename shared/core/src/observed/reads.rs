@@ -41,6 +41,7 @@ pub struct Reads {
     pub dns: BTreeSet<DnsName>,
     /// Each with the id of its command.
     pub scripts: Vec<(InstanceId, String)>,
+    pub consoles: BTreeSet<InstanceId>,
     pub target: Option<ResourceId>,
     /// The zone of each instance, where the record has it.
     pub zones: BTreeMap<InstanceId, String>,

@@ -91,6 +91,9 @@ pub(crate) struct Disk {
     #[serde(default)]
     pub returning: bool,
     pub missing_since: Option<Time>,
+    /// It was created empty for a mount, and no guest has reported it as mounted.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_blank: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -160,6 +163,7 @@ impl Disk {
             known_as: entry.volume_id.iter().cloned().collect(),
             returning: entry.volume_id.is_some() && found.is_none(),
             seed: entry.snapshot_id.clone(),
+            is_blank: entry.is_to_format(),
             ..Self::default()
         }
     }

@@ -153,6 +153,8 @@ pub enum Source {
     Route53,
     Ssm,
     Cluster,
+    /// The console output of at least one instance.
+    Console,
     /// What a proposed spec names.
     Proposal,
 }

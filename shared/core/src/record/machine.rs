@@ -2,17 +2,23 @@
 
 use super::Revision;
 use crate::cloud::{Base, Machine, Mapping};
+use crate::guest::{Additions, Moved};
 use crate::ids::Device;
-use crate::spec::{HttpTokens, Launch};
+use crate::spec::{HttpTokens, Launch, Switch, UserData};
 
 impl Revision {
+    /// The user's own goes alone if it cannot be joined. Admission allows that only where there are no mounts.
+    pub(crate) fn user_data(&self, moved: Option<Moved>, own: Option<&UserData>) -> Option<UserData> {
+        Additions { moved, services: self.spec.mount_services() }.with(own).unwrap_or_else(|_| own.cloned())
+    }
+
     /// For one instance type, or for all of a fleet's. EC2 ignores instance-store mappings that a type lacks.
     pub fn machine(&self, instance_type: Option<&str>) -> Machine {
         let (launch, pins) = (self.launch(), &self.pins);
+        let (user_data, has_mounts) = (self.user_data(None, launch.own_user_data()), launch.has_mounts());
         let Launch {
             key_name,
             iam_instance_profile,
-            user_data,
             monitoring,
             ebs_optimized,
             tenancy,
@@ -27,6 +33,8 @@ impl Revision {
             launch_template: _,
             security_group_ids: _,
             root_volume: _,
+            // This is joined with the mounts.
+            user_data: _,
             // No launch call takes it.
             source_dest_check: _,
         } = launch;
@@ -37,6 +45,10 @@ impl Revision {
         let mut metadata = metadata_options.unwrap_or_default();
         if !template.is_some_and(|template| template.sets_http_tokens) {
             metadata.http_tokens.get_or_insert(HttpTokens::Required);
+        }
+        if has_mounts {
+            (metadata.http_endpoint, metadata.instance_metadata_tags) =
+                (Some(Switch::Enabled), Some(Switch::Enabled));
         }
         let volumes: Vec<_> = (volumes.iter())
             .map(|volume| Mapping {
@@ -60,7 +72,7 @@ impl Revision {
             }),
             key_name,
             profile: iam_instance_profile,
-            user_data: user_data.filter(|data| !data.as_base64().is_empty()),
+            user_data,
             monitoring,
             ebs_optimized,
             tenancy,

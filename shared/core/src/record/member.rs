@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::{Mounts, Release};
 use crate::cloud::{Instance, Place};
 use crate::ids::{InstanceId, Token};
 use crate::spec::{Lifecycle, Service};
@@ -27,6 +28,9 @@ pub struct Member {
     pub reclaim_at: Option<Time>,
     pub hinted_at: Option<Time>,
     pub retiring: bool,
+    /// Present if its guest mounts volumes for spotkeeper.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub mounts: Option<Box<Mounts>>,
 }
 
 /// Why it was launched.
@@ -122,6 +126,20 @@ impl Member {
 
     pub fn is_leaving(&self) -> bool {
         self.departure().is_some()
+    }
+
+    pub fn release(&self) -> Option<&Release> {
+        self.mounts.as_ref()?.release.as_ref()
+    }
+
+    /// Whether a live handover still needs the instance to run.
+    pub fn is_releasing(&self) -> bool {
+        self.release().is_some_and(|release| *release != Release::Done)
+    }
+
+    /// Whether its guest has confirmed that it no longer uses its volumes.
+    pub fn has_released(&self) -> bool {
+        self.release().is_some_and(Release::is_confirmed)
     }
 
     /// Whether it counts toward what is wanted.

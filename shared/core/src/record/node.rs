@@ -38,6 +38,8 @@ pub struct NodeState {
     pub(crate) ordered_state: Option<DesiredState>,
     /// Instances launched up to this sequence number are to be recycled.
     pub(crate) recycle_through: Option<u64>,
+    /// Instances launched after this sequence number authorize a changed key pair on the kept root.
+    pub(crate) new_key_after: Option<u64>,
     /// The backup that the next instance is to start from.
     pub(crate) restore: Option<Token>,
     /// The zone that a restore left, which may be down.

@@ -6,7 +6,7 @@
 use chrono::TimeDelta;
 use serde::{Deserialize, Serialize};
 
-use super::{Attempt, Attempted, Event, Next, Phase, Record};
+use super::{Attempt, Attempted, Event, Next, Phase, Record, Release};
 use crate::cloud::{Action, Cause, LaunchResult, Outcome, Step};
 use crate::{Time, digest, seconds};
 
@@ -78,6 +78,12 @@ impl Record {
                     drain.command = Some(command.clone());
                 }
             }
+        }
+        if let (Action::ReleaseVolumes { instance }, Outcome::ScriptSent { command }) = (action, outcome)
+            && let Some(mounts) =
+                self.ledger.members.get_mut(instance).and_then(|member| member.mounts.as_mut())
+        {
+            mounts.release = Some(Release::Sent { command: command.clone() });
         }
         if self.answer_intent(action, outcome, now) {
             return;

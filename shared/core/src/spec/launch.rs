@@ -21,7 +21,7 @@ properties! {
         /// A name or an ARN. Its role must be under the IAM path `/<install name>/` or in `PassRoleArns`.
         #[schemars(length(min = 1, max = 2048))]
         pub iam_instance_profile: Option<String>,
-        /// Base64, of at most 16 KiB.
+        /// Base64, of at most 16 KiB together with what spotkeeper adds for mounts and moves.
         pub user_data: Option<UserData>,
         /// Detailed CloudWatch monitoring.
         pub monitoring: Option<bool>,
@@ -54,6 +54,14 @@ properties! {
 }
 
 impl Launch {
+    pub fn has_mounts(&self) -> bool {
+        self.volumes.iter().any(|volume| volume.mount_point.is_some())
+    }
+
+    pub fn own_user_data(&self) -> Option<&UserData> {
+        self.user_data.as_ref().filter(|data| !data.as_base64().is_empty())
+    }
+
     /// These settings, with the gaps filled from `base`.
     pub fn over(&self, base: &Self) -> Self {
         let (own, base) = (self.clone(), base.clone());
@@ -119,7 +127,7 @@ properties! {
         pub http_put_response_hop_limit: Option<u32>,
         /// As in EC2.
         pub http_protocol_ipv6: Option<Switch>,
-        /// Lets the guest read the instance's tags.
+        /// Lets the guest read the instance's tags. A `MountPoint` turns it on.
         pub instance_metadata_tags: Option<Switch>,
     }
 }

@@ -12,6 +12,8 @@ mod service;
 mod text;
 mod volume;
 
+use std::collections::BTreeSet;
+
 pub use attachment::*;
 pub use group::*;
 pub use labels::*;
@@ -136,6 +138,18 @@ impl Spec {
             Self::StatefulNode(spec) => Some(&spec.launch),
             Self::SpotGroup(spec) => Some(&spec.launch),
             Self::VolumeAttachment(_) => None,
+        }
+    }
+
+    pub fn has_mounts(&self) -> bool {
+        self.launch().is_some_and(Launch::has_mounts)
+    }
+
+    /// The units that wait for the mounts. `None` if there are no mounts.
+    pub fn mount_services(&self) -> Option<BTreeSet<String>> {
+        match self {
+            Self::StatefulNode(spec) => spec.mount_services(),
+            _ => self.has_mounts().then(BTreeSet::new),
         }
     }
 

@@ -1,11 +1,13 @@
 //! `Custom::StatefulNode`.
 
+use std::collections::BTreeSet;
 use std::net::Ipv4Addr;
 
 use serde_json::{Value, json};
 
 use super::{
-    Disposal, Ebs, Labels, Launch, Schedule, Service, Strategy, choices, defaulted, number, properties, yes,
+    Disposal, Ebs, Labels, Launch, Schedule, Service, Strategy, UnitName, choices, defaulted, number,
+    properties, yes,
 };
 use crate::ids::{AllocationId, HostedZoneId, InstanceId};
 
@@ -17,6 +19,9 @@ properties! {
         /// What outlives an instance.
         #[serde(default)]
         pub persistence: Persistence,
+        /// systemd units that start only once every `MountPoint` is there, and stop before any is given up.
+        #[schemars(length(max = 16))]
+        pub services: Option<BTreeSet<UnitName>>,
         /// Chooses the address that `Persistence.PrivateIp` keeps.
         pub private_ip_address: Option<Ipv4Addr>,
         /// An Elastic IP that follows the node. It needs the opt-in tag.
@@ -57,6 +62,28 @@ impl NodeSpec {
         self.persistence.data_volumes != DataPersistence::None
     }
 
+    pub(super) fn mount_services(&self) -> Option<BTreeSet<String>> {
+        self.launch.has_mounts().then(|| self.services.iter().flatten().map(UnitName::in_full).collect())
+    }
+
+    pub fn hands_over_live(&self) -> bool {
+        self.persistence.handover != Some(Handover::Restart) && self.lack_for_live_handover().is_none()
+    }
+
+    pub(crate) fn lack_for_live_handover(&self) -> Option<&'static str> {
+        let (persistence, volumes) = (&self.persistence, &self.launch.volumes);
+        let needs = [
+            (!persistence.root_volume, "Persistence.RootVolume: false"),
+            (!persistence.private_ip, "Persistence.PrivateIp: false"),
+            (persistence.data_volumes == DataPersistence::Reattach, "Persistence.DataVolumes: reattach"),
+            (
+                !volumes.is_empty() && volumes.iter().all(|it| it.mount_point.is_some()),
+                "a MountPoint for every volume",
+            ),
+        ];
+        needs.into_iter().find(|(is_met, _)| !is_met).map(|(_, need)| need)
+    }
+
     pub(super) fn launch_identity(&self) -> Value {
         let Self {
             launch,
@@ -68,7 +95,10 @@ impl NodeSpec {
                     on_image_change: _,
                     backup: _,
                     base_snapshots: _,
+                    handover: _,
                 },
+            // These count together with the mounts, below.
+            services: _,
             // The planner moves the node only when its instance no longer fits these.
             strategy: _,
             service: _,
@@ -92,7 +122,7 @@ impl NodeSpec {
         if self.keeps_data_volumes() {
             launch.volumes.clear();
         }
-        json!({ "launch": launch })
+        json!({ "launch": launch, "services": self.mount_services() })
     }
 }
 
@@ -128,7 +158,14 @@ defaulted! {
         pub backup: Option<BackupPolicy>,
         /// Defaults to true. A volume over 32 GiB that may move as a copy keeps a snapshot, which shortens that move.
         pub base_snapshots: Option<bool>,
+        /// `live` moves the volumes to a successor that has already booted. It is the default where it can work:
+        /// with a `MountPoint` for every volume, and neither a kept root nor a kept address.
+        pub handover: Option<Handover>,
     }
+}
+
+choices! {
+    pub enum Handover { Live, Restart }
 }
 
 choices! {

@@ -42,12 +42,29 @@ impl fmt::Display for ImageReference {
     }
 }
 
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[schemars(extend(
+    "pattern" = "^[A-Za-z0-9][A-Za-z0-9:_.@-]{0,127}$",
+    "x-expects" = "the name of a systemd unit, such as postgresql or docker.socket"
+))]
+pub struct UnitName(String);
+
+impl UnitName {
+    /// With its type, which is `service` if none is given.
+    pub fn in_full(&self) -> String {
+        match self.0.rsplit_once('.') {
+            Some((_, "service" | "socket" | "target" | "timer" | "path")) => self.0.clone(),
+            _ => format!("{}.service", self.0),
+        }
+    }
+}
+
 #[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[schemars(extend("format" = "user-data"))]
 pub struct UserData(String);
 
 impl UserData {
-    const LIMIT: usize = 16 * 1024;
+    pub(crate) const LIMIT: usize = 16 * 1024;
 
     /// Takes base64 as tools write it: wrapped or not, padded or not.
     pub fn parse(text: &str) -> Result<Self, String> {
@@ -58,13 +75,17 @@ impl UserData {
         Ok(Self(STANDARD.encode(bytes)))
     }
 
-    pub(crate) fn encode(text: &str) -> Self {
-        Self(STANDARD.encode(text))
+    pub(crate) fn encode(bytes: impl AsRef<[u8]>) -> Self {
+        Self(STANDARD.encode(bytes))
+    }
+
+    pub(crate) fn bytes(&self) -> Option<Vec<u8>> {
+        decode(&self.0)
     }
 
     /// Why a guest would not run it. The text is not mended, since that would change what instances were stamped with.
     pub(crate) fn fault(&self) -> Option<&'static str> {
-        let bytes = decode(&self.0)?;
+        let bytes = self.bytes()?;
         let text = bytes.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(&bytes);
         let layers = std::iter::successors(Some(text.to_vec()), |layer| {
             decode(std::str::from_utf8(layer).ok()?).filter(|inner| !inner.is_empty())

@@ -73,6 +73,11 @@ impl Ebs {
     }
 }
 
+choices! {
+    #[derive(Default)]
+    pub enum FileSystem { #[default] Ext4, Xfs }
+}
+
 properties! {
     pub struct DataVolume {
         /// The entry's key.
@@ -81,7 +86,18 @@ properties! {
         pub snapshot_id: Option<SnapshotId>,
         /// Nodes only: an existing volume to adopt. It needs the opt-in tag.
         pub volume_id: Option<VolumeId>,
+        /// Where the guest mounts it, on Linux with cloud-init and systemd. The file system grows with the volume.
+        #[schemars(extend("format" = "mount-point"))]
+        pub mount_point: Option<String>,
+        /// Defaults to `ext4`. Used only on a volume that is created empty, together with its `MountPoint`.
+        pub file_system: Option<FileSystem>,
         #[serde(flatten)]
         pub ebs: Ebs,
+    }
+}
+
+impl DataVolume {
+    pub(crate) fn is_to_format(&self) -> bool {
+        self.mount_point.is_some() && self.snapshot_id.is_none() && self.volume_id.is_none()
     }
 }

@@ -39,7 +39,7 @@ fn volumes(extra: &Value) -> Value {
         "KmsKeyId": "alias/data",
     });
     let ebs = joined(&[ebs, extra.clone()]);
-    let entry = json!({"Device": "/dev/sdf", "SnapshotId": "snap-0123abcd"});
+    let entry = json!({"Device": "/dev/sdf", "SnapshotId": "snap-0123abcd", "MountPoint": "/data", "FileSystem": "xfs"});
     json!({"Volumes": [joined(&[entry, ebs.clone()])], "RootVolume": ebs})
 }
 
@@ -72,8 +72,9 @@ fn node() -> Value {
     let own = json!({
         "Persistence": {
             "RootVolume": false, "PrivateIp": true, "DataVolumes": "snapshot", "OnImageChange": "keep-root",
-            "Backup": {"Interval": 3600, "Keep": 7}, "BaseSnapshots": false,
+            "Backup": {"Interval": 3600, "Keep": 7}, "BaseSnapshots": false, "Handover": "restart",
         },
+        "Services": ["postgresql"],
         "PrivateIpAddress": "10.0.0.5", "ElasticIpAllocationId": "eipalloc-0123abcd",
         "DnsRecords": [{"HostedZoneId": "Z01", "Name": "db.example.com", "Type": "CNAME", "Address": "public", "Ttl": 0}],
         "DesiredState": "paused", "RecycleToken": "1", "ApplyChanges": "next-launch", "ImportFrom": "i-0123abcd",

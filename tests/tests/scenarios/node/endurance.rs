@@ -90,6 +90,8 @@ fn live_through_events(seed: u64, changes: &Value) {
         let node = settled(world, &life.node).await;
         data.assert_on(world, &node);
         assert_eq!(world.route53().resolve(NAME, "A"), [node["PrivateIp"].clone()]);
+        // A return to Spot during the first wait starts a hold of its own.
+        outlast_holds(world).await;
         assert_eq!((lasting_storage(world).await, world.running(&node).len()), ((2, 0, 0), 1), "seed {seed}");
         let moves = boots(world).iter().filter(|boot| boot.root_lineage == data.root).count();
         println!(

@@ -6,6 +6,7 @@ mod deletion;
 mod downtime;
 mod endurance;
 mod faults;
+mod handover;
 mod holding;
 pub mod import;
 mod import_rollback;
@@ -116,9 +117,13 @@ fn boots(world: &World) -> Vec<Boot> {
     world.ec2().boots().to_vec()
 }
 
-/// The user data of every boot that ran some.
+/// The user data of every boot that ran some, but for spotkeeper's own, which is gzipped.
 fn user_data_runs(world: &World) -> Vec<String> {
-    boots(world).into_iter().filter_map(|boot| boot.ran_user_data).collect()
+    boots(world)
+        .into_iter()
+        .filter_map(|boot| boot.ran_user_data)
+        .filter(|data| !data.starts_with("H4sI"))
+        .collect()
 }
 
 fn tag(world: &World, id: &str, key: &str) -> Option<String> {

@@ -43,6 +43,10 @@ pub(crate) struct Faults {
     pub propagating_profiles: BTreeMap<String, (Time, ProfileDelay)>,
     pub slow_shutdowns: BTreeMap<String, Duration>,
     pub busy_volumes: BTreeSet<String>,
+    /// Stock images whose guests ignore user data.
+    pub no_cloud_init: BTreeSet<String>,
+    /// By instance, the output of a guest that runs outside the simulator.
+    pub consoles: BTreeMap<String, String>,
     pub stuck_volumes: BTreeSet<String>,
     /// By instance type, or under `*` for all.
     pub launch_errors: BTreeMap<String, ApiError>,
@@ -149,6 +153,21 @@ impl Simulator {
     pub fn set_volume_busy(&mut self, volume_id: &str, busy: bool) {
         set_member(&mut self.faults.busy_volumes, volume_id, busy);
         self.nudge_attachment(volume_id);
+    }
+
+    /// Makes the guests of a stock image run none of spotkeeper's mounts.
+    pub fn remove_cloud_init(&mut self, image_id: &str) {
+        self.faults.no_cloud_init.insert(image_id.into());
+    }
+
+    /// Sets whether a volume holds a file system that a guest can mount.
+    pub fn set_file_system(&mut self, volume_id: &str, present: bool) {
+        self.volumes.edit(volume_id, self.now).contents.has_file_system = present;
+    }
+
+    /// Replaces an instance's console output, and leaves its SSM commands to the caller.
+    pub fn set_console_output(&mut self, instance_id: &str, text: &str) {
+        self.faults.consoles.insert(instance_id.into(), text.into());
     }
 
     /// Sets whether AttachVolume leaves a volume `attaching` until this is lifted.

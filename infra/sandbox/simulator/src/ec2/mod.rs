@@ -1,6 +1,7 @@
 //! EC2's actions. Each checks its whole request before it changes anything.
 
 mod addresses;
+mod console;
 mod describe;
 mod encryption;
 mod fleets;
@@ -71,6 +72,7 @@ impl Simulator {
             "ModifyEbsDefaultKmsKeyId" => self.modify_ebs_default_key(request.input()?),
             "GetEbsDefaultKmsKeyId" => self.get_ebs_default_key(),
 
+            "GetConsoleOutput" => self.get_console_output(request.input()?),
             "DescribeInstances" => self.describe_instances(request),
             "DescribeInstanceStatus" => self.describe_instance_status(request),
             "DescribeInstanceAttribute" => self.describe_instance_attribute(request.input()?),

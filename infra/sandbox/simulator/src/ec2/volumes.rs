@@ -228,7 +228,8 @@ impl Simulator {
             let message = format!("Unable to detach root volume '{id}' from instance '{}'", instance.id);
             return Err(ApiError::client("IncorrectState", message));
         }
-        if input.force && self.is_being_written(id) {
+        let is_mounted = self.mounted(&attachment.instance_id).contains(id);
+        if is_mounted || input.force && self.is_being_written(id) {
             self.report(DataFaultKind::ForcedOff, id, &attachment.instance_id);
             self.stop_writing(id);
         }

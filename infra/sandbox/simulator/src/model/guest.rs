@@ -16,6 +16,8 @@ pub struct Contents {
     pub writes: u64,
     /// GiB written in all, counting a block again each time. Only [`Simulator::write`](crate::Simulator::write) adds to it.
     pub written_gib: u32,
+    /// Whether a guest can mount it. It counts only for guests that run spotkeeper's mounts.
+    pub has_file_system: bool,
     pub product_code: Option<String>,
     /// Present when it can be booted.
     pub system: Option<System>,
@@ -44,6 +46,10 @@ pub struct Boot {
     pub data_volume_ids: Vec<String>,
     /// The user data, in base64, if cloud-init ran it.
     pub ran_user_data: Option<String>,
+    /// Whether it runs spotkeeper's mounts, and so serves only once it has every one.
+    pub mounts: bool,
+    /// Whether it has since unmounted them for good.
+    pub has_released: bool,
     pub started_at: Time,
     /// When it serves, unless it has ended by then.
     pub ready_at: Time,
@@ -67,6 +73,6 @@ pub enum DataFaultKind {
     Behind { missing_writes: u64 },
     /// A volume was put into service while another of its lineage was being written.
     TwoWriters,
-    /// A volume was forced off a guest that was writing to it.
+    /// A volume was forced off a guest that was writing to it, or detached while spotkeeper had it mounted.
     ForcedOff,
 }

@@ -32,6 +32,14 @@ impl Guests {
         self.ledgers[lineage.0].last_write
     }
 
+    pub fn boot_of(&self, instance_id: &str) -> Option<&Boot> {
+        self.powered.get(instance_id).map(|index| &self.boots[*index])
+    }
+
+    pub fn boot_of_mut(&mut self, instance_id: &str) -> Option<&mut Boot> {
+        self.powered.get(instance_id).map(|index| &mut self.boots[*index])
+    }
+
     pub fn is_powered(&self, instance_id: &str) -> bool {
         self.powered.contains_key(instance_id)
     }
@@ -45,6 +53,7 @@ impl Simulator {
         instance.booted_at = Some(now);
         let (volume_ids, user_data) = (instance.volume_ids.clone(), instance.options.user_data.clone());
 
+        let mounts = self.would_mount(instance_id);
         let system = self.volumes.edit(&root_id, now).contents.system.as_mut();
         let first_boot =
             system.filter(|system| !system.seen_instances.iter().any(|seen| seen == instance_id));
@@ -59,6 +68,8 @@ impl Simulator {
             root_volume_id: root_id,
             data_volume_ids: Vec::new(),
             ran_user_data,
+            mounts,
+            has_released: false,
             started_at: now,
             ready_at: now + self.config.delays.boot,
             ended_at: None,
@@ -142,7 +153,10 @@ impl Simulator {
         };
         let mut images = system.launched_from.iter().rev().chain([&system.image_id]);
         let inherited = images.find_map(|image| self.faults.image_health.get(image).copied());
-        instance.health.or(inherited).unwrap_or(Health::Healthy)
+        match instance.health.or(inherited).unwrap_or(Health::Healthy) {
+            Health::Healthy if !self.has_its_mounts(&instance.id) => Health::NotServing,
+            health => health,
+        }
     }
 
     /// Brings a volume's counter up to date: one write for each second, and one more.

@@ -6,6 +6,7 @@ mod guests;
 mod instances;
 mod interfaces;
 mod markets;
+mod mounts;
 mod snapshots;
 mod spot;
 mod volumes;

@@ -63,6 +63,7 @@ pub fn plan(pass: &mut Pass, revision: &Revision, spec: &GroupSpec, state: &mut 
 fn update_members(group: &mut Group, pass: &mut Pass) {
     members::tags::retag(pass, group.revision);
     let present = pass.members(|member| !member.is_leaving());
+    members::mounts::follow_launched(pass, &present);
     health::check_health(pass, &group.spec.service, &present);
     settings::configure(pass, group.revision, &present, |member| !group.is_outdated(member));
     kubernetes::watch_cluster(group, pass);

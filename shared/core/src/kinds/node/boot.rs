@@ -6,16 +6,17 @@
 use super::context::Node;
 use super::copy;
 use crate::cloud::{Action, ImageFacts, Machine, Mapping, Progress};
+use crate::guest::{Additions, Moved, RunAgain};
 use crate::ids::{Device, ImageId};
 use crate::members::tags::TagSet;
 use crate::pass::{Pass, Wait};
 use crate::record::{Boot, Event, Licence, Revision, Root, Swap};
-use crate::spec::{Ebs, Lifecycle, UserData};
+use crate::spec::{Ebs, Lifecycle, Product, UserData};
 use crate::tags::made_under;
 use crate::{Time, digest, members, seconds};
 
 pub fn user_data_digest(revision: &Revision) -> Option<String> {
-    revision.machine(None).user_data.as_ref().map(digest)
+    revision.launch().own_user_data().map(digest)
 }
 
 pub fn billed_alike(one: &ImageFacts, other: &ImageFacts) -> bool {
@@ -32,9 +33,40 @@ fn has_new_user_data(node: &Node, root: &Root) -> bool {
     user_data_digest(node.revision).is_some_and(|declared| root.user_data != Some(declared))
 }
 
-/// What overrides a launch template's user data, where none must run.
-fn no_user_data(node: &Node) -> Option<UserData> {
-    node.revision.pins.template.as_ref().filter(|facts| facts.has_user_data).map(|_| UserData::blank())
+/// The user data for a root that has run before. `changed` is the user's own, if that is to run.
+fn user_data_of_move(
+    node: &Node,
+    pass: &Pass,
+    stand_in_gib: Option<u32>,
+    changed: Option<&UserData>,
+) -> Option<UserData> {
+    let (revision, launch) = (node.revision, node.revision.launch());
+    let origin = node.state.root.as_ref().map_or(&revision.pins.image, |root| &root.origin);
+    let may_have_cloud_init = Product::of_platform(&origin.platform) != Product::Windows
+        && !launch.own_user_data().is_some_and(Additions::would_break);
+    // Until the node has served, what cloud-init has on record may be from the making of the image.
+    let run_again = match pass.ledger.has_served || pass.given.is_imported {
+        true => RunAgain::for_changes(changed, node.state.new_key_after.is_some()),
+        false => RunAgain::Everything,
+    };
+    let moved = may_have_cloud_init.then_some(Moved { stand_in_gib, run_again });
+    let overrides_template = revision.pins.template.as_ref().is_some_and(|facts| facts.has_user_data);
+    revision.user_data(moved, changed).or(overrides_template.then(UserData::blank))
+}
+
+/// The guest knows a stand-in by the size of its root, so that is one that the kept root cannot have.
+fn stand_in_size(node: &Node, image: &ImageFacts) -> Option<u32> {
+    let kept = node.state.root.iter().map(|root| &root.disk).flat_map(|disk| {
+        let growing = disk.reshaping.iter().map(|(ebs, _)| ebs);
+        disk.shape
+            .iter()
+            .chain(growing)
+            .map(|ebs| ebs.volume_size)
+            .chain([node.declared_root(disk).volume_size])
+    });
+    let taken: Vec<_> = kept.flatten().collect();
+    // The size of an imported instance's image is not known, and its root is at least as large.
+    (image.root_size.or(taken.iter().copied().max())? + 1..).find(|size| !taken.contains(size))
 }
 
 /// EC2 swaps in only a volume that matches the instance's boot mode and billing.
@@ -79,7 +111,7 @@ pub fn prepare(node: &mut Node, pass: &mut Pass, machine: &mut Machine, market: 
         });
     };
     if !needs_image(node, pass, market) {
-        let image = boot_throwaway(node, machine, stand_in_image(node)?);
+        let image = boot_throwaway(node, pass, machine, stand_in_image(node)?);
         return Some(Boot::StandIn { image, token: pass.token(), swap: Swap::NotStarted });
     }
     let (image, size) = image_of_root(node, pass)?;
@@ -88,9 +120,9 @@ pub fn prepare(node: &mut Node, pass: &mut Pass, machine: &mut Machine, market: 
     machine.root.device = root.origin.root_device.clone();
     machine.root.ebs = Ebs { delete_on_termination: Some(false), ..ebs };
     machine.root.unlisted_type.clone_from(&root.disk.unlisted_type);
-    if !has_new_user_data(node, &root) {
-        machine.user_data = no_user_data(node);
-    }
+    let launch = node.revision.launch();
+    let changed = launch.own_user_data().filter(|_| has_new_user_data(node, &root));
+    machine.user_data = user_data_of_move(node, pass, None, changed);
     Some(Boot::RootCopy { user_data, root_recorded: false })
 }
 
@@ -115,18 +147,19 @@ fn map_image_volumes(node: &Node, machine: &mut Machine) {
 pub fn boot_probe(node: &Node, pass: &Pass, machine: &mut Machine) -> Option<Boot> {
     let public = pass.observed.probe_image.as_ref();
     let public = public.filter(|image| !node.state.withdrawn_images.contains(&image.id));
-    Some(Boot::Probe { image: boot_throwaway(node, machine, stand_in_image(node).or(public)?) })
+    Some(Boot::Probe { image: boot_throwaway(node, pass, machine, stand_in_image(node).or(public)?) })
 }
 
 /// Sets the machine up to boot a root that is thrown away.
-fn boot_throwaway(node: &Node, machine: &mut Machine, image: &ImageFacts) -> ImageId {
+fn boot_throwaway(node: &Node, pass: &Pass, machine: &mut Machine, image: &ImageFacts) -> ImageId {
     // EC2 does not replace an encrypted root with a plain one.
     let kept = node.state.root.as_ref().and_then(|root| root.disk.shape.as_ref());
     let encrypted = kept.unwrap_or(&machine.root.ebs).encrypted;
     machine.image = image.id.clone();
-    machine.user_data = no_user_data(node);
+    let volume_size = stand_in_size(node, image);
+    machine.user_data = user_data_of_move(node, pass, volume_size, None);
     machine.root.device = image.root_device.clone();
-    machine.root.ebs = Ebs { encrypted, ..Ebs::default() }.settled(None);
+    machine.root.ebs = Ebs { encrypted, volume_size, ..Ebs::default() }.settled(None);
     let unwanted: Vec<_> =
         image.volumes.keys().filter(|device| !decides_device(machine, device)).cloned().collect();
     machine.unmapped.extend(unwanted);

@@ -185,7 +185,9 @@ const USUAL_SHUTDOWN: TimeDelta = seconds(90);
 /// Returns whether the instance that a restore left has ended or had its time, so that two do not serve at once.
 fn await_abandoned_instance(pass: &mut Pass) -> bool {
     let mut has_ended = true;
-    for old in pass.members(|member| member.is_leaving() && member.booted_at.is_some()) {
+    for old in
+        pass.members(|member| member.is_leaving() && member.booted_at.is_some() && !member.has_released())
+    {
         let since = if let Phase::Ending { since, .. } = old.phase { since } else { pass.now };
         if pass.now < since + USUAL_SHUTDOWN {
             pass.wait(format!("Waiting for {} to shut down.", old.id), since + USUAL_SHUTDOWN);

@@ -3,10 +3,10 @@
 use chrono::TimeDelta;
 
 use super::context::Node;
-use crate::cloud::InstanceState;
-use crate::members::health;
+use crate::cloud::{Instance, InstanceState};
+use crate::members::{health, mounts};
 use crate::pass::Pass;
-use crate::record::{Boot, Departure, Member, NodeInstance, Phase, Purpose};
+use crate::record::{Boot, Departure, Member, NodeInstance, Phase, Purpose, Swap};
 use crate::seconds;
 use crate::spec::{ApplyChanges, Lifecycle};
 
@@ -62,7 +62,8 @@ pub fn order_to_leave(node: &Node, pass: &Pass, member: &Member) -> Option<Depar
     let useless =
         member.booted_at.is_none() || member.phase == Phase::Starting && member.failing_since.is_some();
     let applies_now = node.spec.apply_changes == ApplyChanges::Now || useless;
-    let outdated = !fits_spec(node, member) || instance.is_some_and(|it| node.has_removed_volume(it));
+    let gives_up = |it| node.has_removed_volume(it) || mounts::has_undeclared(it, &node.spec.launch.volumes);
+    let outdated = !fits_spec(node, member) || instance.is_some_and(gives_up);
     if outdated && applies_now || !fits_state(node, pass, current, member) {
         return Some(Departure::Outdated);
     }
@@ -90,8 +91,26 @@ pub fn fits_state(node: &Node, pass: &Pass, launch: &NodeInstance, member: &Memb
     let instance = pass.instance(&member.id);
     let primary = instance.and_then(|instance| instance.interfaces.first());
     right_root
+        && instance.is_none_or(|instance| !is_told_of_other_mounts(node, member, instance))
+        && instance.is_none_or(|instance| !would_pass_for_stand_in(node, pass, launch, instance))
         && instance.is_none_or(|instance| !node.has_misplaced_volume(pass, instance))
         && node.state.interface.as_ref().zip(primary).is_none_or(|(kept, own)| kept.id == own.id)
+}
+
+/// An instance that has yet to boot gains nothing from waiting for the next move.
+fn is_told_of_other_mounts(node: &Node, member: &Member, instance: &Instance) -> bool {
+    member.booted_at.is_none() && mounts::has_undeclared(instance, &node.spec.launch.volumes)
+}
+
+/// Whether an update has since asked for the kept root to grow to the size by which the guest knows its stand-in.
+fn would_pass_for_stand_in(node: &Node, pass: &Pass, launch: &NodeInstance, instance: &Instance) -> bool {
+    let (Boot::StandIn { swap: Swap::NotStarted, .. }, Some(root)) = (&launch.boot, &node.state.root) else {
+        return false;
+    };
+    let stand_in = instance.root().and_then(|attached| pass.observed.volumes.get(&attached.volume));
+    let (declared, present) = (node.declared_root(&root.disk).volume_size, root.disk.shape.as_ref());
+    present.is_some_and(|shape| shape.volume_size < declared)
+        && stand_in.is_some_and(|it| it.ebs.volume_size == declared)
 }
 
 pub fn is_protected(pass: &Pass, member: &Member) -> bool {

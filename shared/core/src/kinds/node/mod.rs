@@ -1,8 +1,8 @@
 //! A stateful node: one member, and the disks and addresses that pass from each instance to the next.
 //!
 //! A node has at most two instances. `next` may launch and boot while `current` still serves, but it gets no disk
-//! or address until `current` has ended. So a volume never has two writers, and a snapshot that is taken
-//! for a move always follows the last write.
+//! or address until `current` has ended, or its guest has released the volumes. So a volume never has two
+//! writers, and a snapshot that is taken for a move always follows the last write.
 
 mod backups;
 mod bases;
@@ -14,10 +14,12 @@ mod copy;
 mod delete;
 mod disks;
 mod dns;
+mod handover;
 mod import;
 mod launch;
 mod leave;
 mod mapped;
+mod mounts;
 mod moves;
 mod network;
 mod reads;
@@ -51,6 +53,7 @@ pub const RULES: MemberRules = MemberRules { members: MemberCount::One, is_state
 
 pub fn plan(pass: &mut Pass, revision: &Revision, spec: &NodeSpec, state: &mut NodeState, ended: &Ended) {
     let node = &mut Node { revision, spec, state };
+    handover::take_answer(node, pass);
     let keep = sync::run(node, pass);
     if pass.given.is_removing() {
         return delete::run(node, pass, ended, &keep);
@@ -81,5 +84,6 @@ pub fn plan(pass: &mut Pass, revision: &Revision, spec: &NodeSpec, state: &mut N
     cleanup::delete_unneeded(node, pass, &keep);
     sync::dismiss_others(node, pass);
     drain::advance(pass, ended, &keep);
+    handover::advance(node, pass, &keep);
     network::point_at(node, pass, setup.host());
 }

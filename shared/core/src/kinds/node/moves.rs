@@ -4,7 +4,7 @@
 
 use super::context::Node;
 use super::leave::{self, Leaver, is_protected};
-use super::{bases, boot, launch};
+use super::{bases, boot, handover, launch};
 use crate::members::failures::{self, PoolRefusals};
 use crate::members::pools::Choice;
 use crate::members::sync::Ended;
@@ -33,7 +33,7 @@ pub enum Move {
 }
 
 #[derive(Clone, Copy)]
-enum Handover {
+enum Order {
     LaunchFirst,
     /// The old instance holds the address, or still writes to the root that is to be copied.
     StopFirst,
@@ -64,7 +64,7 @@ impl Move {
     }
 }
 
-impl Handover {
+impl Order {
     fn of(node: &Node, pass: &Pass, choice: &Choice) -> Self {
         let stops_first = node.state.interface.is_some() || boot::needs_image(node, pass, choice.lifecycle);
         if stops_first { Self::StopFirst } else { Self::LaunchFirst }
@@ -96,7 +96,11 @@ pub fn advance(node: &mut Node, pass: &mut Pass, ended: &Ended) {
             bases::copy_ahead(node, pass, &old.member, &new.place.pool.zone);
             pass.await_event(format!("Waiting for the successor, {}, to run.", new.id), new.launched_at);
         }
-        Move::Ready { old, new } => _ = drain_for_successor(node, pass, &old, &new.place.pool.zone),
+        Move::Ready { old, new } => {
+            if handover::prepare(node, pass, &old.member, &new) {
+                drain_for_successor(node, pass, &old, &new.place.pool.zone);
+            }
+        }
     }
 }
 
@@ -110,8 +114,8 @@ fn start(node: &mut Node, pass: &mut Pass, old: Option<&Leaver>) {
         Ok(choice) => choice,
         Err(wait) => return pass.wait(wait.reason, wait.until),
     };
-    match (Handover::of(node, pass, &choice), old) {
-        (Handover::StopFirst, Some(old)) => {
+    match (Order::of(node, pass, &choice), old) {
+        (Order::StopFirst, Some(old)) => {
             drain_for_successor(
                 node,
                 pass,
@@ -119,7 +123,7 @@ fn start(node: &mut Node, pass: &mut Pass, old: Option<&Leaver>) {
                 &choice.pools.first().unwrap_or(&old.member.place.pool).zone,
             );
         }
-        (Handover::LaunchFirst, _) | (_, None) => launch::successor(node, pass, &choice, old),
+        (Order::LaunchFirst, _) | (_, None) => launch::successor(node, pass, &choice, old),
     }
 }
 
@@ -129,9 +133,9 @@ pub fn start_optional(node: &mut Node, pass: &mut Pass) {
         Move::of(node, pass) == Move::None && pass.ledger.intents.is_empty() && !node.state.awaits_a_disk();
     let Some(member) = node.current(pass).filter(|_| is_idle) else { return };
     let Some(choice) = launch::choose_optional(node, pass, &member) else { return };
-    match Handover::of(node, pass, &choice) {
-        Handover::LaunchFirst => launch::successor(node, pass, &choice, None),
-        Handover::StopFirst => launch::probe(node, pass, &choice),
+    match Order::of(node, pass, &choice) {
+        Order::LaunchFirst => launch::successor(node, pass, &choice, None),
+        Order::StopFirst => launch::probe(node, pass, &choice),
     }
 }
 
@@ -153,6 +157,8 @@ fn drain_for_successor(node: &mut Node, pass: &mut Pass, old: &Leaver, to_zone: 
     let only_balancers = !service.balancers().is_empty() && service.script().is_none();
     if !(only_balancers && member.reclaim_at.is_some() && member.is_healthy()) {
         drain_now(pass, member, old.cause);
+    } else if let Some(member) = node.current(pass).filter(Member::is_releasing) {
+        leave_if_due(pass, &member, old.cause);
     }
     true
 }

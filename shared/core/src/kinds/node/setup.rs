@@ -1,8 +1,9 @@
 //! Gives the current instance the node's root, then its disks, and only then its traffic.
 
 use super::context::{Node, has_no_instance};
-use super::{disks, leave, network, root_swap, sync};
+use super::{disks, leave, mounts, network, root_swap, sync};
 use crate::members::drain::{self, Keep};
+use crate::members::mounts::{Standing, await_mounts, standing};
 use crate::members::{balancers, health, settings};
 use crate::pass::Pass;
 use crate::record::{Member, Phase, State};
@@ -62,6 +63,7 @@ pub fn advance(node: &mut Node, pass: &mut Pass, keep: &Keep) -> Setup {
     }
     let has_root = root_swap::bring_root(node, pass, member, instance);
     let has_disks = has_root && disks::attach_all(node, pass, member, instance, |_| true);
+    mounts::tell(node, pass, member);
     if !instance.is_running() {
         pass.await_event(format!("Waiting for {} to run.", member.id), member.launched_at);
         return Setup::of(node, pass);
@@ -70,6 +72,7 @@ pub fn advance(node: &mut Node, pass: &mut Pass, keep: &Keep) -> Setup {
     settings::configure(pass, node.revision, std::slice::from_ref(member), |_| true);
     network::configure_primary_interface(node, pass, instance);
     if has_disks || member.booted_at.is_some() {
+        await_mounts(pass, member);
         check_health(node, pass, member);
         sync::record_user_data(node, pass);
     }
@@ -87,13 +90,17 @@ fn check_health(node: &mut Node, pass: &mut Pass, member: &Member) {
         Some(member) if health::is_unhealthy(pass, member, &service.health_check) => {
             // A rollback or a recycle is judged by the instance that it brings.
             if member.phase == Phase::Starting && leave::order_to_leave(node, pass, member).is_none() {
-                pass.fail(format!("{} never passed its health checks.", member.id));
+                pass.fail(match standing(pass, member) {
+                    Standing::Failed(cause) => cause,
+                    _ => format!("{} never passed its health checks.", member.id),
+                });
             }
             pass.state(State::Degraded, "");
             pass.wait_for(format!("{} is unhealthy.", member.id));
         }
         Some(_) => health::await_health(pass, service, &not_healthy),
         None if node.state.next.is_some() || member.reclaim_at.is_some() => {}
+        None if matches!(standing(pass, member), Standing::Failed(_)) => pass.state(State::Degraded, ""),
         None => {
             let unclaimed = node.state.root.as_ref().filter(|root| root.unclaimed);
             let limit = unclaimed.and_then(|root| root.obstacle_to_copy());

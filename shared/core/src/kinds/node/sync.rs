@@ -6,6 +6,7 @@ use crate::Time;
 use crate::cloud::{Instance, Refusal, VolumeState};
 use crate::ids::ImageId;
 use crate::members::drain::{self, Keep};
+use crate::members::mounts::{self, Standing};
 use crate::members::{self, spot_requests};
 use crate::pass::Pass;
 use crate::record::{
@@ -25,7 +26,7 @@ pub fn run(node: &mut Node, pass: &mut Pass) -> Keep {
 /// Forgets instances that have ended, and makes the next instance the current one when it may be.
 fn follow_instances(node: &mut Node, pass: &mut Pass) {
     record_current(node, pass);
-    if node.current(pass).is_none() {
+    if node.current(pass).is_none_or(|member| member.has_released()) {
         node.state.forget_current();
     }
     let Some(next) = node.state.next.clone() else { return };
@@ -116,9 +117,14 @@ fn record_root(node: &mut Node, volume: Option<DiskVolume>, now: Time) {
     }
 }
 
-/// User data counts as run once its instance has had its disks. One that is cut off sooner runs it again.
+/// User data counts as run once its instance has had its disks and mounts. One that is cut off sooner runs it again.
 pub fn record_user_data(node: &mut Node, pass: &Pass) {
-    let booted = node.current(pass).is_some_and(|member| member.booted_at.is_some());
+    let member = node.current(pass);
+    node.state
+        .new_key_after
+        .take_if(|after| member.as_ref().is_some_and(|it| it.is_healthy() && !it.predates(*after)));
+    let booted =
+        member.is_some_and(|it| it.booted_at.is_some() && mounts::standing(pass, &it) == Standing::Mounted);
     if let (Some(current), Some(root)) = (&node.state.current, &mut node.state.root)
         && let Boot::Fresh { user_data, .. } | Boot::RootCopy { user_data, .. } = &current.boot
         && booted
@@ -154,7 +160,7 @@ fn record_disks(node: &mut Node, pass: &Pass, member: &Member, instance: &Instan
         if ours && !known.contains(id) {
             disk.volume =
                 Some(DiskVolume { id: id.clone(), zone: instance.pool.zone.clone(), adopted: false });
-            disk.last_used_by = Some(member.token.clone());
+            (disk.last_used_by, disk.is_blank) = (Some(member.token.clone()), false);
         }
     }
 }

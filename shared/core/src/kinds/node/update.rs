@@ -40,6 +40,9 @@ fn revise_orders(state: &mut NodeState, accepted: &Accepted, old: &NodeSpec, new
     if old.desired_state != new.desired_state {
         state.ordered_state = None;
     }
+    if old.launch.key_name != new.launch.key_name {
+        state.new_key_after = Some(accepted.ledger.sequence);
+    }
     if old.schedules != new.schedules {
         state.schedules_read = None;
     }
@@ -83,6 +86,8 @@ fn declare(state: &mut NodeState, entry: &DataVolume, lookup: &Lookup) {
     if !disk.holds_data() {
         disk.seed.clone_from(&entry.snapshot_id);
     }
+    // A guest may have used the volume with no file system while it had no mount.
+    disk.is_blank = entry.is_to_format() && (disk.is_blank || !disk.holds_data());
     disk.known_as.extend(entry.volume_id.clone());
     // What the user takes back into use must be on no list of things to delete.
     if let Some(id) = disk.volume_id() {

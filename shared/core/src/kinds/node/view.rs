@@ -73,6 +73,9 @@ pub fn effect(change: &Change, old: &NodeSpec, new: &NodeSpec) -> (Effect, &'sta
 fn gives_up_volume(old: &NodeSpec, new: &NodeSpec) -> bool {
     old.launch.volumes.iter().any(|before| {
         let after = new.launch.volumes.iter().find(|after| after.device.slot() == before.device.slot());
-        after.is_none_or(|after| after.volume_id.is_some() && after.volume_id != before.volume_id)
+        after.is_none_or(|after| {
+            after.volume_id.is_some() && after.volume_id != before.volume_id
+                || before.mount_point.is_some() && after.mount_point != before.mount_point
+        })
     })
 }

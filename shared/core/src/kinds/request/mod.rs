@@ -16,6 +16,7 @@ use crate::cloud::{LaunchMethod, Network, Purchase, SpotRequest, SpotRequestStat
 use crate::members::drain::{self, Keep};
 use crate::members::failures::{self, PoolRefusals};
 use crate::members::launch::NewLaunch;
+use crate::members::mounts::{self, Standing};
 use crate::members::sync::Ended;
 use crate::members::{self, health, settings, spot_requests};
 use crate::observed::Reads;
@@ -53,12 +54,15 @@ pub fn plan(
     settings::configure(pass, revision, current.as_slice(), |_| true);
     pass.plan.ready_early = !spec.wait_for_fulfillment && pass.plan.is_clear();
 
+    mounts::follow_launched(pass, current.as_slice());
     match &current {
         Some(member) => follow_instance(pass, member, state),
         None => renew(pass, revision, spec, state),
     }
-    let serving =
-        current.as_ref().is_some_and(|member| member.booted_at.is_some() || pass.plan.host.is_some());
+    let serving = current.as_ref().is_some_and(|member| {
+        let has_booted = member.booted_at.is_some() || pass.plan.host.is_some();
+        has_booted && mounts::standing(pass, member) == Standing::Mounted
+    });
     let exclusive = spec.private_ip_address.is_some()
         || pass.observed.spot_requests.values().any(|request| request.persistent && request.may_launch());
     for member in pass.members(|member| {
@@ -134,8 +138,10 @@ fn follow_instance(pass: &mut Pass, member: &Member, state: &mut RequestState) {
             pass.plan.host = Some(id.clone());
         }
         Some(instance) if health::boot(pass, member) && instance.addresses.private_ip.is_some() => {
-            if member.phase == Phase::Starting {
-                health::start_serving(pass, member);
+            match mounts::standing(pass, member) {
+                Standing::Mounted if member.phase == Phase::Starting => health::start_serving(pass, member),
+                Standing::Failed(cause) => pass.fail(cause),
+                Standing::Mounted | Standing::Awaited | Standing::Unknown => {}
             }
             state.fulfilled = Some(member.launch.clone());
             pass.state(State::Running, format!("{id} is running as {}.", instance.pool));

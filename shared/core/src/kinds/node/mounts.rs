@@ -1,0 +1,33 @@
+//! The mounts of a node's instances.
+
+use chrono::TimeDelta;
+
+use super::context::Node;
+use crate::members::mounts::{self, Found};
+use crate::pass::Pass;
+use crate::record::Member;
+use crate::seconds;
+
+/// A reboot can lose a mount, and EC2 announces neither.
+const READ_EVERY: TimeDelta = seconds(900);
+
+pub fn tell(node: &mut Node, pass: &mut Pass, member: &Member) {
+    let is_launched_with_mounts =
+        node.spec.launch.has_mounts() && member.launch == node.revision.launch_digest();
+    if member.mounts.is_none() && !is_launched_with_mounts {
+        return;
+    }
+    mounts::tell(pass, member, &node.revision.launch().volumes, |entry, id| {
+        match node.state.disks.get(entry.device.slot()) {
+            None => mounts::found_at_launch(node.revision, entry),
+            Some(disk) if disk.volume_id() != Some(id) => Found::Foreign,
+            Some(disk) if disk.is_blank => Found::Blank,
+            Some(_) => Found::Used,
+        }
+    });
+    let known = pass.ledger.members.get(&member.id).and_then(|member| member.mounts.as_ref());
+    for disk in node.state.disks.values_mut() {
+        disk.is_blank &= !known.zip(disk.volume_id()).is_some_and(|(it, id)| it.ever_mounted.contains(id));
+    }
+    pass.plan.remind(pass.now + READ_EVERY);
+}
