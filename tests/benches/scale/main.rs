@@ -227,7 +227,7 @@ fn sweep_of(count: usize) -> (usize, usize, Recording) {
 }
 
 fn group() -> Vec<Figure> {
-    scenario_with(Config::default(), async |world| {
+    scenario_with(Config { rate_limits: false, ..Config::default() }, async |world| {
         let changes = json!({"SubnetIds": known::SUBNETS, "Capacity": {"Minimum": 5000, "Maximum": 5000}});
         let group = world.create(Kind::SpotGroup, properties(changes)).await;
         world.settle().await;

@@ -37,7 +37,7 @@ impl<'a> Guest<'a> {
         };
         let id = world.run_until("a guest boots", found).await;
         world.control(|ec2| ec2.set_console_output(&id, ""));
-        world.run_for(seconds(12)).await;
+        world.run_for(seconds(20)).await;
         id
     }
 

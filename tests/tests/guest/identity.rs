@@ -73,8 +73,6 @@ fn a_move_is_a_reboot_and_the_stand_in_is_inert() {
         });
         let with_mount = async {
             let mut guest = start(&on_kept_root).await;
-            world.run_for(spotkeeper_tests::seconds(20)).await;
-            guest.follow_instance();
             guest.await_cloud_init();
             assert_eq!([guest.run(IDENTITY), guest.run(KEYS)], [&identity, "own"]);
             assert_eq!(guest.run("cat /root/runs"), "first\ngrößer ext4");

@@ -40,7 +40,9 @@ fn only_new_empty_volumes_are_formatted_and_a_failed_mount_fails_the_stack() {
             run(Command::new("/usr/sbin/mkswap").arg(volumes.file(&volume("/dev/sdi"))));
             let restored = volume("/dev/sdh").id;
             let mut guest = Guest::start(world, &volumes, id.clone(), Disks::BeforeRoot, &["/dev/sdf"]);
-            guest.await_console(&format!("failure={restored} cannot be mounted at /restored"));
+            guest.await_console(&format!(
+                "failure={restored} cannot be mounted at /restored: it has no file system"
+            ));
 
             let disks = guest
                 .run("lsblk --nodeps --noheadings --raw --output SIZE,MOUNTPOINT --sort SIZE | grep -v ^8G");
@@ -51,8 +53,26 @@ fn only_new_empty_volumes_are_formatted_and_a_failed_mount_fails_the_stack() {
                 "xfs\n/dev/vda"
             );
             assert!(!guest.succeeds("touch /restored/file || touch /signed/file || test -e /root/ran"));
+
+            // The script tries again every second, so each state of the first failing mount shows on the console.
+            guest.run("flock /run/spotkeeper/lock sh -c 'chattr -i /restored; rmdir /restored; ln -s /mnt /restored'");
+            guest.await_console("it is a link, so give /mnt instead");
+            guest.run(
+                "flock /run/spotkeeper/lock sh -c 'rm /restored; mkdir -p /restored/a; mount -t tmpfs none /restored/a'",
+            );
+            guest.await_console("something is mounted beneath it");
+            guest.run("cd /restored; sleep 999 > /dev/null 2>&1 & umount /restored/a; echo $! > /run/holder");
+            guest.await_console("is using it. Make its unit wait");
+            let unfinished = volumes.folder().join("unfinished");
+            std::fs::create_dir_all(unfinished.join(".spotkeeper-filling")).expect("space");
+            run(Command::new("/usr/sbin/mkfs.ext4")
+                .arg("-d")
+                .arg(unfinished)
+                .arg(volumes.file(&volume("/dev/sdh"))));
+            guest.run("echo 3 > /proc/sys/vm/drop_caches; kill $(cat /run/holder)");
+            guest.await_console("it holds an unfinished copy");
         };
         let (created, ()) = tokio::join!(world.try_create(Kind::SpotRequest, properties), boot);
-        created.expect_err("the create fails").assert_mentions(&["/restored", "it has no file system"]);
+        created.expect_err("the create fails").assert_mentions(&["/restored", "it holds an unfinished copy"]);
     });
 }

@@ -184,3 +184,63 @@ fn a_group_larger_than_one_pass_reads_gets_all_its_mounts() {
         assert!(members.len() == 70 && members.iter().all(|it| world.ec2().is_serving(&it.id)));
     });
 }
+
+#[test]
+fn a_volume_that_a_guest_has_had_with_no_mount_is_never_offered_for_formatting() {
+    scenario(async |world| {
+        let raw = json!({"Device": "/dev/sdg", "VolumeSize": 10});
+        let changes = json!({
+            "Volumes": [entry("/dev/sdf", "/data"), raw],
+            "Persistence": {"DataVolumes": "none"},
+            "ApplyChanges": "next-launch",
+        });
+        let mut node = create_node(world, changes).await;
+        world
+            .update(&mut node, json!({"Volumes": [entry("/dev/sdf", "/data"), entry("/dev/sdg", "/raw")]}))
+            .await;
+        assert_eq!(formats(world), 1);
+    });
+    scenario(async |world| {
+        let mut node = create_node(world, json!({"Volumes": [], "ApplyChanges": "next-launch"})).await;
+        world.update(&mut node, mounted()).await;
+        assert_eq!(world.calls_to("AttachVolume").len(), 0);
+        world.interrupt(&node["InstanceId"]);
+        let new = world.successor(&node, &node["InstanceId"]).await;
+        world.settle().await;
+        assert!(world.ec2().is_serving(&new.id) && formats(world) == 1);
+    });
+}
+
+#[test]
+fn the_rollback_of_a_mount_that_never_worked_restarts_nothing() {
+    scenario(async |world| {
+        let raw = json!({"Device": "/dev/sdg", "VolumeSize": 10});
+        let mut node = create_node(world, json!({"Volumes": [entry("/dev/sdf", "/data"), raw]})).await;
+        let changes = json!({"Volumes": [entry("/dev/sdf", "/data"), entry("/dev/sdg", "/raw")]});
+        let failed = world.try_update(&mut node, changes).await.expect_err("the update fails");
+        assert_eq!((failed.rollback, world.instances(&node).len()), (None, 1));
+        assert!(world.ec2().is_serving(&node["InstanceId"]));
+        world.assert_silent().await;
+    });
+}
+
+#[test]
+fn a_kept_instance_is_imported_only_with_the_mounts_that_it_has() {
+    scenario(async |world| {
+        let script = json!({"UserData": BASE64_STANDARD.encode("#!/bin/sh\necho größer\n")});
+        let first =
+            create_node(world, merged(script.clone(), json!({"OnDelete": {"Instance": "keep"}}))).await;
+        world.delete(&first).await;
+        for id in [&first["InstanceId"], &first["RootVolumeId"], &first["VolumeIds"]] {
+            crate::node::opt_in(world, id);
+        }
+        let import = merged(script, json!({"ImportFrom": first["InstanceId"]}));
+        let [_, (kind, unmounted), _] = each_kind(import.clone());
+        let failed = world.try_create(kind, unmounted).await.expect_err("the import is refused");
+        failed.assert_mentions(&["mounts /dev/sdf at /data"]);
+
+        let second = create_node(world, import).await;
+        world.run_for(minutes(20)).await;
+        assert!(second["InstanceId"] == first["InstanceId"] && world.ec2().is_serving(&first["InstanceId"]));
+    });
+}

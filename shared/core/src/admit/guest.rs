@@ -32,9 +32,6 @@ pub fn check(findings: &mut Findings, spec: &Spec, pins: &Pins) {
     let path = format!("Volumes[{index}].MountPoint");
     if is_windows {
         findings.refuse(path, "needs Linux with cloud-init and systemd, and the image is Windows");
-    } else if record.to_import(spec).is_some() {
-        let cure = "declare it in a later update, which brings a new instance";
-        findings.refuse(path, format!("an imported instance lacks spotkeeper's user data; {cure}"));
     } else if launch.own_user_data().is_none() && pins.template.as_ref().is_some_and(|it| it.has_user_data) {
         findings.refuse(
             "LaunchTemplate",

@@ -1,11 +1,13 @@
 //! `ImportFrom`: what is adopted must be opted in, and the properties must not contradict it.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use itertools::Itertools;
 
 use super::findings::Findings;
 use crate::cloud::{Existing, Instance};
+use crate::guest::{Additions, MountTag};
 use crate::spec::{ImageQuery, Launch, Lifecycle, NodeSpec, RequestSpec, RequestType, Spec};
 
 /// Returns the settings that the resource inherits from the instance.
@@ -39,8 +41,13 @@ pub fn check(findings: &mut Findings, spec: &Spec) -> Option<Box<Launch>> {
         check_node(findings, spec, &existing.instance);
         check_addresses(findings, spec, &existing.instance);
     }
-    spec.launch().into_iter().for_each(|launch| check_launch(findings, launch, existing));
-    Some(Box::new(existing.launch.clone()))
+    let user_data = existing.launch.user_data.as_ref().and_then(Additions::taken_from);
+    let existing = Existing { launch: Launch { user_data, ..existing.launch.clone() }, ..existing.clone() };
+    if let Some(launch) = spec.launch() {
+        check_launch(findings, launch, &existing);
+        check_mounts(findings, launch, &existing.instance);
+    }
+    Some(Box::new(existing.launch))
 }
 
 fn agree<T: PartialEq + fmt::Debug>(findings: &mut Findings, path: &str, given: Option<T>, found: Option<T>) {
@@ -169,6 +176,20 @@ fn check_addresses(findings: &mut Findings, spec: &NodeSpec, instance: &Instance
             let message = format!("{id} has the Elastic IP {ip}; give {allocation} here, or disassociate it");
             findings.refuse("ElasticIpAllocationId", message);
         }
+    }
+}
+
+/// Only an instance that spotkeeper launched and then kept has mounts, and its next boot must have them too.
+fn check_mounts(findings: &mut Findings, declared: &Launch, instance: &Instance) {
+    let (id, tags) = (&instance.id, MountTag::read_all(&instance.tags));
+    let found: BTreeMap<_, _> = tags.iter().map(|(slot, tag)| (slot.as_str(), &tag.mount_point)).collect();
+    let entries = declared.volumes.iter().filter_map(|it| Some((it.device.slot(), it.mount_point.as_ref()?)));
+    if found.is_empty() && declared.has_mounts() {
+        let cure = "declare it in a later update, which brings a new instance";
+        findings.refuse("Volumes", format!("{id} lacks the user data that a MountPoint needs; {cure}"));
+    } else if found != entries.collect() {
+        let mounts = found.iter().map(|(slot, point)| format!("/dev/sd{slot} at {point}")).join(", ");
+        findings.refuse("Volumes", format!("{id} mounts {mounts}; declare just that with MountPoint"));
     }
 }
 

@@ -67,6 +67,10 @@ UNIT
     for service in $services; do
         systemctl try-restart --no-block "$service" 2> /dev/null
     done
+    # systemd may have dropped a unit of the image from this boot, since the target did not exist yet.
+    for unit in $(systemctl show --property RequiredBy --value spotkeeper-mounts.target); do
+        [ "$(systemctl is-enabled "$unit")" != enabled ] || systemctl start --no-block "$unit"
+    done
 }
 
 remove_drop_ins() {
@@ -74,6 +78,7 @@ remove_drop_ins() {
 }
 
 uninstall() {
+    list=/dev/null
     unprotect_unlisted
     remove_drop_ins
     rm -rf $units/spotkeeper-mounts.* $units/spotkeeper-refresh.* $home
@@ -135,16 +140,42 @@ set_flag() {
     find "$2" -xdev -depth \( -type d -o -type f \) -exec chattr "$1" {} +
 }
 
-# Not even root can write to an immutable file or directory.
+is_protected() {
+    case $(lsattr -d "$1" 2> /dev/null) in ????i*) return ;; esac
+    return 1
+}
+
+fail() {
+    echo "$1" >&2
+    return 1
+}
+
+# Not even root can write to an immutable file or directory. What is in use must be neither frozen nor hidden.
 protect() {
     mkdir -p "$point" || return
-    case $(lsattr -d "$point" 2> /dev/null) in ????i*) return ;; esac
-    if [ -e $run/booted ] && ! is_empty "$point"; then
-        echo "it is not empty, and its files may be in use. Empty it, or reboot" >&2
-        return 1
+    if is_protected "$point"; then
+        return
+    elif [ "$(readlink -f "$point")" != "$point" ]; then
+        fail "it is a link, so give $(readlink -f "$point") instead"
+    elif findmnt -rno TARGET | cut -c "-$((${#point} + 1))" | grep -qxF "$point/"; then
+        fail "something is mounted beneath it"
+    elif [ -e $run/booted ] && ! is_empty "$point"; then
+        fail "it is not empty. Empty it, or reboot"
+    elif user=$(find /proc/[0-9]*/fd /proc/[0-9]*/cwd -maxdepth 1 \( -lname "$point" -o -lname "$point/*" \) \
+        -print -quit 2> /dev/null); [ -n "$user" ]; then
+        user=${user#/proc/}
+        fail "$(cat "/proc/${user%%/*}/comm") is using it. Make its unit wait for spotkeeper-mounts.target"
+    else
+        grep -qsxF "$point" $home/protected || echo "$point" >> $home/protected
+        set_flag +i "$point"
     fi
-    grep -qsxF "$point" $home/protected || echo "$point" >> $home/protected
-    set_flag +i "$point"
+}
+
+# An earlier mount point would not let a new one be made beneath it.
+unprotect_outer() {
+    [ -e $home/protected ] && while read -r old; do
+        case $point in "$old"/*) ! is_protected "$old" || set_flag -i "$old" ;; esac
+    done < $home/protected
 }
 
 unprotect_unlisted() {
@@ -162,10 +193,13 @@ mount_device() {
 
 # A new volume starts with the directory's owner, mode and files. The marker makes a cut-off copy start again.
 fill_new_volume() {
+    marker=$run/new/.spotkeeper-filling
     mkdir -p $run/new && mount_device $run/new || return
-    if is_empty $run/new || [ -e $run/new/.spotkeeper-filling ]; then
-        touch $run/new/.spotkeeper-filling && sync -f $run/new && cp -a "$point/." $run/new && sync -f $run/new &&
-            rm -rf $run/new/.spotkeeper-filling $run/new/lost+found
+    if [ "$format" = - ]; then
+        [ ! -e "$marker" ] || fail "it holds an unfinished copy of that directory. Use a new volume"
+    elif is_empty $run/new || [ -e "$marker" ]; then
+        touch "$marker" && sync -f $run/new && find $run/new -mindepth 1 ! -path "$marker" -delete &&
+            cp -a "$point/." $run/new && sync -f $run/new && rm "$marker"
     fi
     filled=$?
     umount $run/new && return $filled
@@ -178,11 +212,8 @@ prepare() {
         "mkfs.$format" -q "$disk" || return
     fi
     type=$(blkid --probe --match-tag TYPE --output value "$device")
-    if [ -z "$type" ]; then
-        echo "it has no file system, and only a new, empty volume is formatted" >&2
-        return 1
-    fi
-    [ "$format" = - ] || fill_new_volume
+    [ -n "$type" ] || fail "it has no file system, and only a new, empty volume is formatted" || return
+    fill_new_volume
 }
 
 grow() {
@@ -201,9 +232,9 @@ mount_volume() {
         source=$(findmnt -nvo SOURCE "$point" | tail -n 1)
         find_disk && [ "$(readlink -f "$source")" = "$device" ] && return
         [ "$volume" != - ] || return 2
-        echo "$source is mounted there" >&2
-        return 1
+        fail "$source is mounted there" || return
     fi
+    unprotect_outer
     protect || return 1
     find_disk || return 2
     { prepare && mount_device "$point"; } || return 1
@@ -217,14 +248,16 @@ report() {
     elif [ "$1" = await ] || { [ -z "$failure" ] && [ -z "$(find $run/report -mmin -15)" ]; }; then
         return
     fi
-    printf '\n%s\n' "$line" > /dev/console
+    # EC2 reads the serial port, which need not be the one behind /dev/console.
+    read -r consoles < /sys/class/tty/console/active
+    for console in $consoles; do printf '\n%s\n' "$line" > "/dev/$console"; done
 }
 
 # One try at every mount. Returns whether all are there.
 mount_all() (
     flock 9
     [ ! -e $released ] || exit
-    mounted='' missing='' failure=''
+    mounted='' missing='' failure='' no_growth=''
     update_list
     [ -e $list ] && while read -r point volume format _ slot <&3; do
         for outer in $missing; do
@@ -234,13 +267,14 @@ mount_all() (
         case $? in
             0)
                 mounted=$mounted${mounted:+,}$volume
-                grow > /dev/null 2> $run/error || : "${failure:=$point cannot grow: $(tail -n 1 $run/error)}"
+                grow > /dev/null 2> $run/error || no_growth="$point cannot grow: $(tail -n 1 $run/error)"
                 continue
                 ;;
             1) : "${failure:=$volume cannot be mounted at $point: $(head -n 1 $run/error)}" ;;
         esac
         missing="$missing $point"
     done 3< $list
+    [ -n "$missing" ] || : "${failure:=$no_growth}"
     report "$1"
     [ -e $list ] && [ -z "$missing" ] && unprotect_unlisted && touch $run/booted
 ) 9> $run/lock
@@ -254,6 +288,7 @@ release() (
         ! mountpoint -q "$point" || umount "$point" || exit
         set -- /sys/fs/*/"${device##*/}" /sys/fs/btrfs/*/devices/"${device##*/}"
         [ ! -e "$1" ] && [ ! -e "$2" ] || exit
+        ! grep -qs "^[0-9]* [0-9]* $(mountpoint -x "$device") " /proc/[0-9]*/mountinfo || exit
     done
 ) 9> $run/lock
 

@@ -2,7 +2,7 @@
 # cloud-init runs this at every boot of an instance that replaces another, before its own modules.
 # spotkeeper sets these above it:
 #   stand_in_gib  the size of the root that this instance has until the kept one is swapped in, or nothing
-#   run_again     a pattern for the once-per-instance modules that are to run
+#   run_again     the once-per-instance modules that are to run, or "all"
 #   has_mounts    true or false
 set -u
 : "${stand_in_gib=}" "${run_again=}" "${has_mounts=false}"
@@ -24,11 +24,11 @@ UNIT
 fi
 
 # cloud-init skips a module that has a file in sem.
-for done in "$cloud"/instances/*/sem/*; do
-    # shellcheck disable=SC2254 # It is a pattern.
-    case ${done##*/} in
-        config_$run_again) ;;
-        *) [ -e "$cloud/instance/sem/${done##*/}" ] || cp "$done" "$cloud/instance/sem/" ;;
+for file in "$cloud"/instances/*/sem/*; do
+    name=${file##*/}
+    case " $run_again " in
+        " all " | *" ${name#config_} "*) ;;
+        *) [ -e "$cloud/instance/sem/$name" ] || cp "$file" "$cloud/instance/sem/" ;;
     esac
 done
 

@@ -21,6 +21,9 @@ const CLOUD_INIT_STARTS: [&str; 6] =
 /// The `ssh` module may run again for a new key pair, and `/etc/hosts` has the kept host name.
 const MOVED_CONFIG: &str = "#cloud-config\nssh_deletekeys: false\nmanage_etc_hosts: false\n";
 
+const BOUNDARY: &str = "spotkeeper-";
+const PLAIN_HEADERS: &str = "Content-Type: text/plain; charset=utf-8\nContent-Transfer-Encoding: base64\n\n";
+
 /// What spotkeeper adds to an instance's user data.
 #[derive(Clone, Debug, Default)]
 pub struct Additions {
@@ -40,11 +43,11 @@ pub struct Moved {
 /// Which of cloud-init's once-per-instance modules run on a kept root.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum RunAgain {
-    Nothing,
-    /// The one that authorizes the key pair.
-    Ssh,
-    /// The one that runs the user's script.
-    Script,
+    /// Those that authorize the key pair, and that run the user's script.
+    Only {
+        ssh: bool,
+        script: bool,
+    },
     Everything,
 }
 
@@ -52,21 +55,15 @@ impl RunAgain {
     /// The least that applies changed user data, or a changed key pair, or both.
     pub fn for_changes(user_data: Option<&UserData>, has_new_key: bool) -> Self {
         let is_script = |data: &UserData| unpack(data).is_some_and(|text| text.starts_with(b"#!"));
-        match (user_data, has_new_key) {
-            (None, false) => Self::Nothing,
-            (None, true) => Self::Ssh,
-            (Some(data), false) if is_script(data) => Self::Script,
-            (Some(_), _) => Self::Everything,
+        match user_data.is_none_or(is_script) {
+            true => Self::Only { ssh: has_new_key, script: user_data.is_some() },
+            false => Self::Everything,
         }
     }
 
-    fn pattern(self) -> &'static str {
-        match self {
-            Self::Nothing => "",
-            Self::Ssh => "ssh",
-            Self::Script => "scripts_user",
-            Self::Everything => "*",
-        }
+    fn modules(self) -> String {
+        let Self::Only { ssh, script } = self else { return "all".into() };
+        itertools::chain(ssh.then_some("ssh"), script.then_some("scripts_user")).join(" ")
     }
 }
 
@@ -96,7 +93,7 @@ impl Additions {
             let formats = "a script with #!, #cloud-config or a MIME message, plain or gzipped";
             parts.push(part_of(own).ok_or(format!("is in no format that cloud-init runs; give {formats}"))?);
         }
-        let boundary = digest(&parts);
+        let boundary = format!("{BOUNDARY}{}", digest(&parts));
         let body = parts.iter().map(|part| format!("--{boundary}\n{part}\n")).join("");
         let header = format!("Content-Type: multipart/mixed; boundary=\"{boundary}\"\nMIME-Version: 1.0\n");
         let mut encoder = GzEncoder::new(Vec::new(), Compression::best());
@@ -111,13 +108,29 @@ impl Additions {
         }
     }
 
+    /// The user's own part of what an instance was launched with.
+    pub fn taken_from(launched: &UserData) -> Option<UserData> {
+        let text = unpack(launched).and_then(|bytes| String::from_utf8(bytes).ok()).unwrap_or_default();
+        let boundary = text
+            .strip_prefix("Content-Type: multipart/mixed; boundary=\"")
+            .and_then(|it| it.split('"').next());
+        let Some(boundary) = boundary.filter(|boundary| boundary.starts_with(BOUNDARY)) else {
+            return Some(launched.clone());
+        };
+        let last = text.rsplit(&format!("\n--{boundary}")).nth(1)?.strip_prefix('\n')?;
+        match last.strip_prefix(PLAIN_HEADERS) {
+            Some(encoded) => UserData::parse(encoded).ok(),
+            None => Some(UserData::encode(last)).filter(Self::can_join),
+        }
+    }
+
     /// In the order in which cloud-init runs them.
     fn parts(&self) -> Vec<String> {
         let mut parts = Vec::new();
         if let Some(Moved { stand_in_gib, run_again }) = self.moved {
             let variables = [
                 ("stand_in_gib", stand_in_gib.iter().join("")),
-                ("run_again", run_again.pattern().into()),
+                ("run_again", run_again.modules()),
                 ("has_mounts", self.services.is_some().to_string()),
             ];
             parts.push(boothook(&variables, include_str!("moved.sh")));
@@ -156,8 +169,7 @@ fn part_of(own: &UserData) -> Option<String> {
     let bytes = unpack(own)?;
     let head = String::from_utf8_lossy(&bytes[..bytes.len().min(4096)]).to_lowercase();
     if CLOUD_INIT_STARTS.iter().any(|start| head.trim_start().starts_with(start)) {
-        let headers = "Content-Type: text/plain; charset=utf-8\nContent-Transfer-Encoding: base64";
-        Some(format!("{headers}\n\n{}", STANDARD.encode(bytes)))
+        Some(format!("{PLAIN_HEADERS}{}", STANDARD.encode(bytes)))
     } else {
         String::from_utf8(bytes).ok().filter(|_| head.contains("mime-version:"))
     }

@@ -3,12 +3,23 @@
 use itertools::Itertools;
 
 use super::scalar::shown;
-use crate::spec::{Handover, Spec, Switch};
+use crate::spec::{Handover, Spec, Switch, UnitName};
 
 const MOUNT_POINT_LIMIT: usize = 200;
 /// The system is using these, or something beneath them, before a volume can be mounted.
-const SYSTEM_DIRECTORIES: [&str; 8] =
-    ["/tmp", "/usr", "/usr/bin", "/usr/lib", "/usr/sbin", "/var", "/var/lib", "/var/log"];
+const SYSTEM_DIRECTORIES: [&str; 11] = [
+    "/home",
+    "/root",
+    "/tmp",
+    "/usr",
+    "/usr/bin",
+    "/usr/lib",
+    "/usr/sbin",
+    "/var",
+    "/var/lib",
+    "/var/log",
+    "/var/tmp",
+];
 const SYSTEM_TREES: [&str; 12] = [
     "/bin",
     "/boot",
@@ -30,6 +41,8 @@ pub(super) fn mount_point(text: &str) -> Result<String, String> {
     let path = format!("/{}", names.join("/"));
     let is_plain = path.chars().all(|it| it.is_ascii_alphanumeric() || "/._@+-".contains(it));
     let is_in = |tree: &&str| format!("{path}/").starts_with(&format!("{tree}/"));
+    // cloud-init writes authorized keys there.
+    let is_home = matches!(names[..], ["home", _]);
     if !text.starts_with('/') || names.iter().any(|name| [".", ".."].contains(name)) {
         Err(format!("expected an absolute path such as /var/lib/postgresql, got {}", shown(&text.into())))
     } else if !is_plain || path.len() > MOUNT_POINT_LIMIT {
@@ -37,7 +50,11 @@ pub(super) fn mount_point(text: &str) -> Result<String, String> {
             "takes up to {MOUNT_POINT_LIMIT} letters, digits and / . _ @ + -, got {}",
             shown(&text.into())
         ))
-    } else if names.is_empty() || SYSTEM_DIRECTORIES.contains(&&*path) || SYSTEM_TREES.iter().any(is_in) {
+    } else if names.is_empty()
+        || is_home
+        || SYSTEM_DIRECTORIES.contains(&&*path)
+        || SYSTEM_TREES.iter().any(is_in)
+    {
         Err(format!("the system is using {path} before a volume can be mounted; choose another directory"))
     } else {
         Ok(path)
@@ -68,6 +85,12 @@ pub(super) fn broken_rules(spec: &Spec) -> Vec<(Vec<String>, String)> {
         refuse(switch == Some(Switch::Disabled), &[&format!("MetadataOptions.{name}"), "Volumes"], message);
     }
     if let Spec::StatefulNode(node) = spec {
+        let is_early = node.services.iter().flatten().any(UnitName::is_early);
+        refuse(
+            is_early,
+            &["Services"],
+            "a socket or a path unit starts before any mount; name its service instead",
+        );
         let has_services = node.services.iter().flatten().next().is_some();
         refuse(
             has_services && !launch.has_mounts(),

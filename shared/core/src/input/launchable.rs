@@ -98,7 +98,10 @@ pub(super) fn check(spec: &Spec, sources: &Sources) -> Vec<Broken> {
 /// What is added at the launch that has the least room for the user's own user data.
 pub(crate) fn longest_additions(spec: &Spec) -> Additions {
     let keeps_root = matches!(spec, Spec::StatefulNode(node) if node.persistence.root_volume);
-    let moved = keeps_root.then_some(Moved { stand_in_gib: Some(u32::MAX), run_again: RunAgain::Script });
+    let moved = keeps_root.then_some(Moved {
+        stand_in_gib: Some(u32::MAX),
+        run_again: RunAgain::Only { ssh: true, script: true },
+    });
     Additions { moved, services: spec.mount_services() }
 }
 

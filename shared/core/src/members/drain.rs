@@ -85,9 +85,9 @@ fn is_drained(pass: &mut Pass, member: &Member, drain: &Drain, scripts: &mut Vec
         return true;
     }
     let observed = pass.observed;
-    let reclaim = last_shutdown(member).map(|at| at - time_to_release(member));
     let timeout = drain.since + seconds(strategy.draining_timeout);
-    let until = reclaim.map_or(timeout, |reclaim| reclaim.min(timeout));
+    let end = |spare: TimeDelta| last_shutdown(member).map_or(timeout, |at| timeout.min(at - spare));
+    let mut until = end(time_to_release(member));
 
     let mut busy = observed.is_unread(Source::Balancers)
         || observed.targets.values().any(|targets| targets.contains_key(&member.id));
@@ -96,6 +96,11 @@ fn is_drained(pass: &mut Pass, member: &Member, drain: &Drain, scripts: &mut Vec
         && !gives_up_script(pass, member)
     {
         busy = true;
+        // The script keeps all its time, and the volumes then move after the shutdown.
+        if pass.now >= until && member.is_releasing() {
+            pass.change(&member.id, |member| member.set_release(None));
+            until = end(TimeDelta::zero());
+        }
         scripts.extend((drain.command.is_none() && pass.now < until).then(|| member.id.clone()));
     }
     match observed.cluster.as_ref().map(|cluster| autoscaler::drain(cluster, member.id.as_str(), pass.now)) {

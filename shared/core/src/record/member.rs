@@ -132,6 +132,12 @@ impl Member {
         self.mounts.as_ref()?.release.as_ref()
     }
 
+    pub(crate) fn set_release(&mut self, release: Option<Release>) {
+        if let Some(mounts) = &mut self.mounts {
+            mounts.release = release;
+        }
+    }
+
     /// Whether a live handover still needs the instance to run.
     pub fn is_releasing(&self) -> bool {
         self.release().is_some_and(|release| *release != Release::Done)

@@ -19,6 +19,8 @@ pub struct Mounts {
     pub ever_mounted: BTreeSet<VolumeId>,
     /// Since when the guest has lacked a mount.
     pub awaited_since: Option<Time>,
+    /// Since when every report has had a failure.
+    pub failed_since: Option<Time>,
     /// Present from when a live handover is chosen, until it is given up.
     pub release: Option<Release>,
 }

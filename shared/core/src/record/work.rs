@@ -80,10 +80,9 @@ impl Record {
             }
         }
         if let (Action::ReleaseVolumes { instance }, Outcome::ScriptSent { command }) = (action, outcome)
-            && let Some(mounts) =
-                self.ledger.members.get_mut(instance).and_then(|member| member.mounts.as_mut())
+            && let Some(member) = self.ledger.members.get_mut(instance)
         {
-            mounts.release = Some(Release::Sent { command: command.clone() });
+            member.set_release(Some(Release::Sent { command: command.clone() }));
         }
         if self.answer_intent(action, outcome, now) {
             return;

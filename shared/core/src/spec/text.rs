@@ -45,15 +45,20 @@ impl fmt::Display for ImageReference {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[schemars(extend(
     "pattern" = "^[A-Za-z0-9][A-Za-z0-9:_.@-]{0,127}$",
-    "x-expects" = "the name of a systemd unit, such as postgresql or docker.socket"
+    "x-expects" = "the name of a systemd unit, such as postgresql or backup.timer"
 ))]
 pub struct UnitName(String);
 
 impl UnitName {
+    /// Whether systemd starts it before any service, and so before the one that mounts.
+    pub(crate) fn is_early(&self) -> bool {
+        self.0.ends_with(".socket") || self.0.ends_with(".path")
+    }
+
     /// With its type, which is `service` if none is given.
     pub fn in_full(&self) -> String {
         match self.0.rsplit_once('.') {
-            Some((_, "service" | "socket" | "target" | "timer" | "path")) => self.0.clone(),
+            Some((_, "service" | "target" | "timer")) => self.0.clone(),
             _ => format!("{}.service", self.0),
         }
     }

@@ -22,7 +22,7 @@ fn launch() -> Value {
     json!({
         "Name": "db", "Description": "The database", "Tags": {"team": "a"}, "VolumeTags": {"backup": "daily"},
         "LaunchTemplate": {"LaunchTemplateId": "lt-0123abcd", "Version": "$Latest"},
-        "KeyName": "ops", "SecurityGroupIds": ["sg-0123abcd"], "IamInstanceProfile": "db", "UserData": "ZWNobw==",
+        "KeyName": "ops", "SecurityGroupIds": ["sg-0123abcd"], "IamInstanceProfile": "db", "UserData": "IyEvYmluL3No",
         "Monitoring": true, "EbsOptimized": false, "Tenancy": "dedicated", "PlacementGroupName": "spread",
         "AssociatePublicIpAddress": true, "Ipv6AddressCount": 0, "SourceDestCheck": false,
         "MetadataOptions": {

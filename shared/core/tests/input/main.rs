@@ -6,6 +6,7 @@ mod generated;
 mod launchable;
 mod limits;
 mod mistakes;
+mod mounts;
 mod random;
 mod rules;
 

@@ -143,3 +143,15 @@ fn a_live_handover_survives_every_fault() {
         assert_eq!((Data::of(world, &new).disk, world.ec2().data_faults()), (data, &[][..]));
     });
 }
+
+#[test]
+fn a_shutdown_script_that_is_still_running_keeps_its_time() {
+    scenario(async |world| {
+        let node = create_live(world, json!({"ShutdownScript": "sleep 999"})).await;
+        world.ssm().command_duration = hours(1);
+        let reclaim = world.now() + NOTICE;
+        downtime(world, &node).await;
+        assert_eq!(world.ssm().commands.len(), 1);
+        assert!(between(world.calls_to("TerminateInstances")[0].time, reclaim) <= seconds(10));
+    });
+}

@@ -134,7 +134,7 @@ fn is_managed(world: &World, id: &str) -> bool {
     tag(world, id, "spotkeeper:resource").is_some()
 }
 
-fn opt_in(world: &World, id: &str) {
+pub fn opt_in(world: &World, id: &str) {
     for (key, value) in [ALLOW, ADOPT] {
         world.outside("CreateTags", &[("ResourceId.1", id), ("Tag.1.Key", key), ("Tag.1.Value", value)]);
     }

@@ -49,6 +49,7 @@ pub fn plan(pass: &mut Pass, revision: &Revision, spec: &GroupSpec, state: &mut 
 
     update_members(group, pass);
     let maintained = pass.plan.is_clear();
+    await_mounts(group, pass);
     heal::count_failures(group, pass, ended);
     kubernetes::autoscale(group, pass);
     let split = rank::stay_or_go(group, pass);
@@ -67,6 +68,16 @@ fn update_members(group: &mut Group, pass: &mut Pass) {
     health::check_health(pass, &group.spec.service, &present);
     settings::configure(pass, group.revision, &present, |member| !group.is_outdated(member));
     kubernetes::watch_cluster(group, pass);
+}
+
+/// A member that stays although it is unhealthy holds up no operation.
+fn await_mounts(group: &Group, pass: &mut Pass) {
+    let heals = group.spec.service.health_check.auto_healing;
+    for member in pass.members(|member| member.mounts.is_some() && !member.is_leaving()) {
+        if heals || !group.is_unhealthy(pass, &member) {
+            members::mounts::await_mounts(pass, &member);
+        }
+    }
 }
 
 /// Launches what the target lacks. A full group launches replacements instead.

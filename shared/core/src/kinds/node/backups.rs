@@ -184,7 +184,7 @@ pub fn restore(node: &mut Node, pass: &mut Pass) {
         state.removed_disks.push(RemovedDisk::abandoned(RootOrData::Data(Box::new(disk.clone()))));
         (disk.volume, disk.copy, disk.last_used_by, disk.reshaping) =
             (None, Some(part.snapshot.clone()), None, None);
-        disk.missing_since = None;
+        (disk.missing_since, disk.is_blank) = (None, false);
     };
     for (slot, part) in &backup.data {
         state.disks.get_mut(slot).into_iter().for_each(|disk| restore(disk, part));

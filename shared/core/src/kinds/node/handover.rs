@@ -135,5 +135,5 @@ fn give_up(pass: &mut Pass, old: &Member, why: &str) {
 }
 
 fn set_release(pass: &mut Pass, member: &Member, release: Option<Release>) {
-    pass.change(&member.id, |member| member.mounts.iter_mut().for_each(|it| it.release.clone_from(&release)));
+    pass.change(&member.id, |member| member.set_release(release));
 }

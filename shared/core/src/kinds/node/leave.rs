@@ -62,7 +62,8 @@ pub fn order_to_leave(node: &Node, pass: &Pass, member: &Member) -> Option<Depar
     let useless =
         member.booted_at.is_none() || member.phase == Phase::Starting && member.failing_since.is_some();
     let applies_now = node.spec.apply_changes == ApplyChanges::Now || useless;
-    let gives_up = |it| node.has_removed_volume(it) || mounts::has_undeclared(it, &node.spec.launch.volumes);
+    let gives_up =
+        |it| node.has_removed_volume(it) || mounts::has_undeclared(member, it, &node.spec.launch.volumes);
     let outdated = !fits_spec(node, member) || instance.is_some_and(gives_up);
     if outdated && applies_now || !fits_state(node, pass, current, member) {
         return Some(Departure::Outdated);
@@ -99,7 +100,7 @@ pub fn fits_state(node: &Node, pass: &Pass, launch: &NodeInstance, member: &Memb
 
 /// An instance that has yet to boot gains nothing from waiting for the next move.
 fn is_told_of_other_mounts(node: &Node, member: &Member, instance: &Instance) -> bool {
-    member.booted_at.is_none() && mounts::has_undeclared(instance, &node.spec.launch.volumes)
+    member.booted_at.is_none() && mounts::has_undeclared(member, instance, &node.spec.launch.volumes)
 }
 
 /// Whether an update has since asked for the kept root to grow to the size by which the guest knows its stand-in.

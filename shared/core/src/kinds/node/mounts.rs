@@ -11,14 +11,19 @@ use crate::seconds;
 /// A reboot can lose a mount, and EC2 announces neither.
 const READ_EVERY: TimeDelta = seconds(900);
 
+/// Whether the member's user data has the script that mounts.
+pub fn can_mount(node: &Node, member: &Member) -> bool {
+    member.mounts.is_some() || node.spec.launch.has_mounts() && member.launch == node.revision.launch_digest()
+}
+
 pub fn tell(node: &mut Node, pass: &mut Pass, member: &Member) {
-    let is_launched_with_mounts =
-        node.spec.launch.has_mounts() && member.launch == node.revision.launch_digest();
-    if member.mounts.is_none() && !is_launched_with_mounts {
+    if !can_mount(node, member) {
         return;
     }
     mounts::tell(pass, member, &node.revision.launch().volumes, |entry, id| {
         match node.state.disks.get(entry.device.slot()) {
+            // A volume that is not kept belongs to the entry that it was launched for.
+            None if member.launch != node.revision.launch_digest() => Found::Foreign,
             None => mounts::found_at_launch(node.revision, entry),
             Some(disk) if disk.volume_id() != Some(id) => Found::Foreign,
             Some(disk) if disk.is_blank => Found::Blank,

@@ -3,7 +3,7 @@
 use super::context::{Node, has_no_instance};
 use super::{disks, leave, mounts, network, root_swap, sync};
 use crate::members::drain::{self, Keep};
-use crate::members::mounts::{Standing, await_mounts, standing};
+use crate::members::mounts::{Standing, await_mounts, standing, time_wait};
 use crate::members::{balancers, health, settings};
 use crate::pass::Pass;
 use crate::record::{Member, Phase, State};
@@ -62,7 +62,10 @@ pub fn advance(node: &mut Node, pass: &mut Pass, keep: &Keep) -> Setup {
         drain::protect(pass, instance, keep);
     }
     let has_root = root_swap::bring_root(node, pass, member, instance);
-    let has_disks = has_root && disks::attach_all(node, pass, member, instance, |_| true);
+    // A guest that cannot mount a blank disk could use it raw, and its successor would format it.
+    let can_mount = mounts::can_mount(node, member);
+    let has_disks =
+        has_root && disks::attach_all(node, pass, member, instance, |disk| can_mount || !disk.is_blank);
     mounts::tell(node, pass, member);
     if !instance.is_running() {
         pass.await_event(format!("Waiting for {} to run.", member.id), member.launched_at);
@@ -72,6 +75,7 @@ pub fn advance(node: &mut Node, pass: &mut Pass, keep: &Keep) -> Setup {
     settings::configure(pass, node.revision, std::slice::from_ref(member), |_| true);
     network::configure_primary_interface(node, pass, instance);
     if has_disks || member.booted_at.is_some() {
+        time_wait(pass, member);
         await_mounts(pass, member);
         check_health(node, pass, member);
         sync::record_user_data(node, pass);

@@ -55,6 +55,7 @@ pub fn plan(
     pass.plan.ready_early = !spec.wait_for_fulfillment && pass.plan.is_clear();
 
     mounts::follow_launched(pass, current.as_slice());
+    current.iter().for_each(|member| mounts::await_mounts(pass, member));
     match &current {
         Some(member) => follow_instance(pass, member, state),
         None => renew(pass, revision, spec, state),
@@ -138,6 +139,8 @@ fn follow_instance(pass: &mut Pass, member: &Member, state: &mut RequestState) {
             pass.plan.host = Some(id.clone());
         }
         Some(instance) if health::boot(pass, member) && instance.addresses.private_ip.is_some() => {
+            // With no stack waiting, the guest may be in use although its mounts cannot be confirmed.
+            pass.ledger.has_served |= pass.given.operation.is_none();
             match mounts::standing(pass, member) {
                 Standing::Mounted if member.phase == Phase::Starting => health::start_serving(pass, member),
                 Standing::Failed(cause) => pass.fail(cause),
