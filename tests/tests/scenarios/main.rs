@@ -16,3 +16,6 @@ mod readme;
 mod replies;
 mod request;
 mod upgrade;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;

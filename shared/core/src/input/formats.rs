@@ -26,7 +26,7 @@ pub(super) fn read(format: &str, text: &str) -> Result<Value, String> {
         }
         "ipv4" => text.parse::<Ipv4Addr>().map(|_| text.into()).map_err(|_| expected("an IPv4 address")),
         "mount-point" => super::guest::mount_point(text).map(Value::from),
-        "time-zone" => parse_time_zone(text).map(|zone| zone.name().into()),
+        "time-zone" => parse_time_zone(text).map(Value::from),
         "user-data" => UserData::parse(text).map(|data| data.as_base64().into()),
         "window" => Window::bounds(text)
             .map(|_| text.into())

@@ -3,7 +3,8 @@
 use std::str::FromStr;
 
 use chrono::{Datelike, NaiveTime, TimeDelta, Timelike, Weekday};
-use chrono_tz::{TZ_VARIANTS, Tz};
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -25,8 +26,8 @@ properties! {
         /// One time. Give this or `Cron`.
         pub at: Option<Time>,
         /// For `Cron`: a name such as `Europe/Berlin`. Defaults to UTC.
-        #[schemars(with = "Option<String>", extend("format" = "time-zone"))]
-        pub time_zone: Option<Tz>,
+        #[schemars(extend("format" = "time-zone"))]
+        pub time_zone: Option<String>,
     }
 }
 
@@ -34,8 +35,10 @@ impl Schedule {
     /// The first time that it fires after `time`.
     pub fn next_after(&self, time: Time) -> Option<Time> {
         let Some(cron) = &self.cron else { return self.at.filter(|at| *at > time) };
-        let local = time.with_nanosecond(0)?.with_timezone(&self.time_zone.unwrap_or(Tz::UTC));
-        Some(parse_cron(cron).ok()?.find_next_occurrence(&local, false).ok()?.to_utc())
+        let zone = self.time_zone.as_deref().unwrap_or("UTC");
+        let local = Timestamp::from_second(time.timestamp()).ok()?.in_tz(zone).ok()?;
+        let next = parse_cron(cron).ok()?.find_next_occurrence(&local, false).ok()?;
+        Time::from_timestamp_secs(next.timestamp().as_second())
     }
 }
 
@@ -66,8 +69,9 @@ pub(crate) fn parse_cron(text: &str) -> Result<croner::Cron, String> {
     croner::Cron::from_str(text).map_err(|error| format!("is not a cron expression: {error}"))
 }
 
-pub(crate) fn parse_time_zone(text: &str) -> Result<Tz, String> {
-    let known = TZ_VARIANTS.into_iter().find(|zone| zone.name().eq_ignore_ascii_case(text));
+/// The zone's name as the time zone database spells it.
+pub(crate) fn parse_time_zone(text: &str) -> Result<String, String> {
+    let known = TimeZone::get(text).ok().and_then(|zone| zone.iana_name().map(String::from));
     known.ok_or_else(|| "is not a time zone; use a name such as Europe/Berlin".into())
 }
 
@@ -121,7 +125,7 @@ mod tests {
 
     #[test]
     fn cron_follows_its_time_zone_across_daylight_saving() {
-        let (cron, time_zone) = (Some("0 19 * * *".into()), Some(Tz::Europe__Berlin));
+        let (cron, time_zone) = (Some("0 19 * * *".into()), Some("Europe/Berlin".into()));
         let schedule = Schedule { cron, time_zone, ..Schedule::default() };
         assert_eq!(schedule.next_after(at("2026-10-24T12:00:00Z")), Some(at("2026-10-24T17:00:00Z")));
         assert_eq!(schedule.next_after(at("2026-10-24T17:00:00.5Z")), Some(at("2026-10-25T18:00:00Z")));

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 use spotkeeper_simulator::{Service, VolumeType};
-use spotkeeper_tests::{days, minutes, scenario, start_time};
+use spotkeeper_tests::{Fault, Function, days, minutes, scenario, start_time};
 
 use super::*;
 
@@ -53,6 +53,21 @@ fn an_import_restarts_nothing_and_the_first_move_brings_disks_address_and_settin
         assert_eq!(instance(world, &new).options.key_name, server.options.key_name);
         assert_eq!((user_data_runs(world).len(), world.calls_to("RegisterImage").len()), (1, 0));
     });
+}
+
+#[test]
+fn an_import_is_not_failed_by_a_read_from_before_its_opt_in() {
+    for stale_read in 1..=4 {
+        scenario(async |world| {
+            let (server, mut reads) = (opted_in_server(world).await, 0);
+            world.inject(Fault::StaleRead, move |call| {
+                reads += usize::from(call.action == "DescribeInstances" && call.function == Function::Poll);
+                reads == stale_read
+            });
+            assert_eq!(create(world, importing(&server, json!({}))).await["InstanceId"], server.id);
+            assert_eq!(world.calls_where(|call| call.fault.is_some()).len(), 1);
+        });
+    }
 }
 
 #[test]
