@@ -68,7 +68,8 @@ def main() -> None:
                 if "NOTIFY_SOCKET" in os.environ:
                     start()
             else:
-                done = subprocess.run(["sh", "-c", "exec 2>&1\n" + request["run"]], stdout=subprocess.PIPE)
+                command = ["sh", "-c", "exec 2>&1\n" + request["run"]]
+                done = subprocess.run(command, stdout=subprocess.PIPE, check=False)
                 reply = {"succeeded": done.returncode == 0, "output": done.stdout.decode(errors="replace")}
             print(json.dumps(reply), file=replies)
 

@@ -1,7 +1,7 @@
 //! What changes in place, what moves the node, what is refused, and how each rolls back.
 
 use serde_json::json;
-use spotkeeper_simulator::{Health, HttpTokens, NewImage, Switch, Tenancy, VolumeType};
+use spotkeeper_simulator::{Health, HttpTokens, InstanceOptions, NewImage, Switch, Tenancy, VolumeType};
 use spotkeeper_tests::{hours, minutes, scenario};
 
 use super::*;
@@ -47,7 +47,9 @@ fn every_launch_property_survives_a_move_and_a_fallback_and_can_be_removed() {
             let network =
                 (interface.security_group_ids, interface.source_dest_check, interface.public_ip.is_some());
             let root = volume(world, &node["RootVolumeId"]).shape;
-            (instance(world, node).options, network, interface.ipv6_addresses.len(), root.volume_type)
+            // spotkeeper's own part of the user data depends on the move.
+            let options = InstanceOptions { user_data: None, ..instance(world, node).options };
+            (options, network, interface.ipv6_addresses.len(), root.volume_type)
         };
         let mut node = create(world, json!({})).await;
         let (data, plain) = (Data::of(world, &node), settings(&node));
