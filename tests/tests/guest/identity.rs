@@ -44,7 +44,9 @@ fn a_move_is_a_reboot_and_the_stand_in_is_inert() {
 
         world.interrupt(&first.id);
         let mut stand_in = start(&|_| true).await;
-        wait("the stand-in is idle", || stand_in.succeeds("systemctl is-active spotkeeper-stand-in.target"));
+        // A press of the power button is lost until logind listens.
+        let is_idle = "systemctl is-active spotkeeper-stand-in.target && systemctl is-active systemd-logind";
+        wait("the stand-in is idle", || stand_in.succeeds(is_idle));
         let started = stand_in.run("journalctl --boot --output cat _PID=1; systemctl list-jobs");
         for unit in
             ["ssh.service", "cloud-config.service", "cloud-final.service", "multi-user.target", ".timer"]
