@@ -229,8 +229,11 @@ fn sweep_of(count: usize) -> (usize, usize, Recording) {
 fn group() -> Vec<Figure> {
     scenario_with(Config { rate_limits: false, ..Config::default() }, async |world| {
         let changes = json!({"SubnetIds": known::SUBNETS, "Capacity": {"Minimum": 5000, "Maximum": 5000}});
+        // Each member's events would read the whole record, and the call log would keep every copy.
+        world.lose_events(|event| event["source"] == "aws.ec2");
         let group = world.create(Kind::SpotGroup, properties(changes)).await;
         world.settle().await;
+        assert_eq!(world.running(&group).len(), 5000);
         let (poll, calls) = pass_after_a_wake_up(world, &group).await;
         vec![figure(
             "One pass over a group of 5,000: peak MiB",
