@@ -396,6 +396,10 @@ Resources:
                 Effect: Allow
                 Action: states:StartExecution
                 Resource: !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:stateMachine:${Name}-reconcile
+              - Sid: AskForLooks
+                Effect: Allow
+                Action: lambda:InvokeFunction
+                Resource: !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${Name}-poll
               - Sid: FailureQueue
                 Effect: Allow
                 Action: sqs:SendMessage
@@ -482,12 +486,14 @@ Resources:
                 Effect: Allow
                 Action:
                   - ec2:DescribeImages
+                  - ec2:DescribeInstanceTypes
                   - ec2:DescribeInstances
                   - ec2:DescribeNetworkInterfaces
                   - ec2:DescribeSnapshots
                   - ec2:DescribeSpotInstanceRequests
                   - ec2:DescribeSpotPriceHistory
                   - ec2:DescribeVolumes
+                  - ec2:GetInstanceTypesFromInstanceRequirements
                   - pricing:GetProducts
                 Resource: "*"
 
@@ -594,14 +600,22 @@ Resources:
                   - ec2:DescribeVolumeAttribute
                   - ec2:DescribeVolumes
                   - ec2:GetEbsDefaultKmsKeyId
+                  - ec2:GetInstanceTypesFromInstanceRequirements
                   - elasticloadbalancing:DescribeInstanceHealth
                   - elasticloadbalancing:DescribeLoadBalancers
                   - elasticloadbalancing:DescribeTags
                   - elasticloadbalancing:DescribeTargetHealth
                   - ce:GetSavingsPlansUtilizationDetails
+                  - cloudwatch:GetMetricStatistics
                   - pricing:GetProducts
                   - ssm:GetCommandInvocation
                 Resource: "*"
+              - Sid: QueueLengths
+                Effect: Allow
+                Action:
+                  - sqs:GetQueueAttributes
+                  - sqs:GetQueueUrl
+                Resource: !Sub arn:${AWS::Partition}:sqs:${AWS::Region}:${AWS::AccountId}:*
               - Sid: MountReports
                 Effect: Allow
                 Action: ec2:GetConsoleOutput

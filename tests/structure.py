@@ -10,8 +10,8 @@ ROOT = Path(__file__).resolve().parent.parent
 CORE = ROOT / "shared/core/src"
 PRODUCT = ["shared/core/src", "shared/aws/src", "shared/kubernetes/src", "functions/src", "infra/cli/src"]
 LAYERS = [
-    *("ids", "tags", "placement", "commitments", "savings", "replay", "autoscaler", "spec", "guest"),
-    *("input", "cloud", "record", "observed", "pass", "members", "kinds", "admit", "control"),
+    *("ids", "tags", "placement", "commitments", "savings", "replay", "autoscaler", "scaling", "spec"),
+    *("guest", "input", "cloud", "record", "observed", "pass", "members", "kinds", "admit", "control"),
 ]
 BLIND_TO_KINDS = {"cloud", "observed", "pass", "members"}
 LONGEST_FILE = 400

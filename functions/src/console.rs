@@ -11,6 +11,7 @@ use spotkeeper_core::control::console::{Page, Request, help};
 use spotkeeper_core::control::{preview, view};
 use spotkeeper_core::ids::{Kind, ResourceId};
 use spotkeeper_core::record::{Goal, Record};
+use spotkeeper_core::spec::Spec;
 use spotkeeper_core::{Time, kinds, savings, to_json};
 
 use crate::{Environment, Failure};
@@ -49,7 +50,9 @@ pub async fn console(environment: &Environment, event: Value) -> Result<Value, F
             act(environment, &find(environment, &id).await?, |record| changes::command(record, &command, now))
                 .await
         }
-        Request::Plan { id, properties } => plan(&find(environment, &id).await?, &properties),
+        Request::Plan { id, properties } => {
+            plan(environment, &find(environment, &id).await?, &properties).await
+        }
         Request::Savings { id, from, to } => report_savings(environment, id, from, to).await,
     }
 }
@@ -132,12 +135,19 @@ async fn apply(
     act(environment, &record, apply).await
 }
 
-fn plan(record: &Record, properties: &Value) -> Result<Value, Failure> {
+async fn plan(environment: &Environment, record: &Record, properties: &Value) -> Result<Value, Failure> {
     let Some(revision) = &record.revision else {
         return Err(Failure::refused(format!("{} is {}.", record.name, record.status.state)));
     };
     let (proposed, _) = changes::read_update(record, properties).map_err(Failure::refused)?;
-    Ok(preview::effect_of(record, &revision.spec, &proposed))
+    // The console reads no images, so the types can be told only for the pinned image and subnets.
+    let subnets = |spec: &Spec| spec.service().map(|service| service.subnet_ids.clone());
+    let is_as_pinned = !record.needs_image(&proposed) && subnets(&proposed) == subnets(&revision.spec);
+    let pinned = (&revision.pins.image, if is_as_pinned { revision.pins.subnets.as_slice() } else { &[] });
+    let chosen =
+        Box::pin(environment.observer.choose_types(record, &proposed, pinned, None, environment.now()))
+            .await?;
+    Ok(preview::effect_of(record, revision, &proposed, chosen.as_ref()))
 }
 
 fn position<T>(page: &Page, read: impl Fn(&str) -> Option<T>) -> Result<Option<T>, Failure> {

@@ -6,7 +6,9 @@ use std::time::Duration;
 use aws_config::SdkConfig;
 use aws_config::timeout::TimeoutConfig;
 use spotkeeper_aws::market::Markets;
-use spotkeeper_aws::{EventBus, Executions, Executor, Observer, Replies, SharedHttpConnector, Stacks, Store};
+use spotkeeper_aws::{
+    EventBus, Executions, Executor, Invocations, Observer, Replies, SharedHttpConnector, Stacks, Store,
+};
 use spotkeeper_core::Time;
 use spotkeeper_core::tags::Install;
 
@@ -35,6 +37,7 @@ pub struct Environment {
     markets: OnceLock<Markets>,
     executions: OnceLock<Executions>,
     event_bus: OnceLock<EventBus>,
+    invocations: OnceLock<Invocations>,
     stacks: OnceLock<Stacks>,
 }
 
@@ -58,6 +61,7 @@ impl Environment {
             markets: OnceLock::new(),
             executions: OnceLock::new(),
             event_bus: OnceLock::new(),
+            invocations: OnceLock::new(),
             stacks: OnceLock::new(),
             settings,
             config,
@@ -78,6 +82,10 @@ impl Environment {
 
     pub(crate) fn executions(&self) -> &Executions {
         self.executions.get_or_init(|| Executions::new(&self.config, &self.settings.state_machine))
+    }
+
+    pub(crate) fn invocations(&self) -> &Invocations {
+        self.invocations.get_or_init(|| Invocations::new(&self.config))
     }
 
     pub(crate) fn stacks(&self) -> &Stacks {

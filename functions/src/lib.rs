@@ -12,6 +12,7 @@ mod environment;
 mod events;
 mod failure;
 mod kept;
+mod look;
 mod metrics;
 mod ownership;
 mod payload;

@@ -2,6 +2,7 @@
 
 use futures::future::try_join_all;
 use futures::try_join;
+use serde::Deserialize;
 use serde_json::Value;
 use spotkeeper_aws::unread;
 use spotkeeper_core::commitments::Claim;
@@ -14,14 +15,21 @@ use spotkeeper_core::record::{Next, Record, Source};
 use spotkeeper_core::{admit, kinds};
 use tokio::time::Instant;
 
-use crate::cluster;
+use crate::look::{self, Look};
 use crate::payload::{Caught, Payload};
-use crate::{Environment, Failure, failure};
+use crate::{Environment, Failure, cluster, failure};
 
 /// A pass and its step add about twelve events to an execution's history, which ends at 25,000.
 const PASSES_PER_EXECUTION: u32 = 500;
 
 pub async fn poll(environment: &Environment, event: Value) -> Result<Value, Failure> {
+    if let Ok(Look { look: id }) = Look::deserialize(&event) {
+        // An error would only have Lambda repeat it, and the next sweep asks again sooner.
+        if let Err(error) = Box::pin(look::look(environment, &id)).await {
+            tracing::warn!(resource = %id, %error, "the look failed");
+        }
+        return Ok(Value::Null);
+    }
     let mut payload: Payload = failure::parse(event)?;
     let next = match payload.failure.take() {
         Some(caught) => abandon(environment, &payload, &caught).await?,
@@ -108,7 +116,7 @@ async fn admit_and_observe(environment: &Environment, record: &mut Record) -> Re
 
 async fn admit(environment: &Environment, record: &mut Record, inbox: &Inbox) -> Result<(), Failure> {
     let Some(proposal) = &record.proposal else { return Ok(()) };
-    let mut lookup = environment.observer.lookup(record, &proposal.spec).await?;
+    let mut lookup = environment.observer.lookup(record, &proposal.spec, environment.now()).await?;
     let target = kinds::proposal_reads(record, &proposal.spec, None).target;
     lookup.named.target = load_target(environment, target.as_ref()).await?;
     if let Some(target) = &lookup.named.target {
@@ -130,10 +138,16 @@ async fn observe(
     reads.instances.ids.extend(target.iter().filter_map(|target| target.status.host.clone()));
     let cluster = async { Ok(cluster::observe(environment, record, &reads.limits).await) };
     let aws = async { Ok(environment.observer.observe(&reads).await?) };
-    let ((market, claim), mut observed, (cluster, unread)) =
-        try_join!(Box::pin(market(environment, record)), Box::pin(aws), Box::pin(cluster))?;
+    let metrics = async { Ok(look::metrics(environment, record, kinds::Reader::Pass, &reads.limits).await) };
+    let ((market, claim), mut observed, (cluster, unread), (metrics, unread_metric)) = try_join!(
+        Box::pin(market(environment, record)),
+        Box::pin(aws),
+        Box::pin(cluster),
+        Box::pin(metrics)
+    )?;
     observed.unread.extend(unread.map(|unread| (Source::Cluster, unread)));
-    Ok(Observed { target, market, claim, cluster, ..observed })
+    observed.unread.extend(unread_metric.map(|unread| (Source::Metrics, unread)));
+    Ok(Observed { target, market, claim, cluster, metrics, ..observed })
 }
 
 async fn load_target(

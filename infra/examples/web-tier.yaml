@@ -1,5 +1,5 @@
 AWSTemplateFormatVersion: "2010-09-09"
-Description: Web servers behind a load balancer, one On-Demand and the rest on Spot, that roll on each release.
+Description: Web servers behind a load balancer, nearly all on Spot, that scale on CPU and roll on each release.
 
 Parameters:
   SubnetIds:
@@ -28,6 +28,10 @@ Resources:
       SecurityGroupIds: !Ref SecurityGroupIds
       TargetGroupArns: [!Ref TargetGroupArn]
       Capacity: {Minimum: 2, Maximum: 20, Target: 4}
+      Scaling:
+        Targets: [{Metric: cpu, Value: 60}]
+      # EC2 then reports CPU each minute, not every five. It charges for that by the instance.
+      Monitoring: true
       Strategy: {OnDemandCount: 1, DrainingTimeout: 30}
       Roll: {BatchSizePercentage: 25}
       UserData:

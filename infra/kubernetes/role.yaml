@@ -6,7 +6,7 @@ metadata:
   name: spotkeeper-read
 rules:
   - apiGroups: [""]
-    resources: [nodes, pods]
+    resources: [nodes, persistentvolumes, pods]
     verbs: [list]
   - apiGroups: [apps]
     resources: [daemonsets]

@@ -20,14 +20,16 @@ use crate::deployment::deployment;
 use crate::faults::Traps;
 use crate::log::{Log, stamp};
 use crate::services::Refusal;
+use crate::services::cloudwatch::CloudWatch;
 use crate::services::dynamodb::Table;
 use crate::services::event_bus::{self, EventBus};
 use crate::services::route53::Route53;
+use crate::services::sqs::Sqs;
 use crate::services::ssm::Ssm;
 use crate::services::step_functions::{Status, StepFunctions};
 
 /// From an event being sent to its function being invoked.
-const DELIVERY_TIME: Duration = Duration::from_millis(500);
+pub(crate) const DELIVERY_TIME: Duration = Duration::from_millis(500);
 
 pub(crate) type Fixture = Box<dyn FnMut(&Value, DateTime<Utc>) -> Result<Value, Refusal> + Send + Sync>;
 pub(crate) type EventFilter = Box<dyn Fn(&Value) -> bool + Send + Sync>;
@@ -70,6 +72,8 @@ pub(crate) struct Cloud {
     pub table: Shared<Table>,
     pub step_functions: Shared<StepFunctions>,
     pub ssm: Shared<Ssm>,
+    pub cloudwatch: Shared<CloudWatch>,
+    pub sqs: Shared<Sqs>,
     pub route53: Shared<Route53>,
     pub event_bus: Shared<EventBus>,
     /// Answers for Pricing, Cost Explorer and EKS, by action.
@@ -108,6 +112,8 @@ impl Cloud {
             table: Shared::new(Table::new(INSTALL)),
             step_functions: Shared::default(),
             ssm: Shared::new(Ssm::new(parameters.into())),
+            cloudwatch: Shared::default(),
+            sqs: Shared::default(),
             route53: Shared::default(),
             event_bus: Shared::default(),
             fixtures: Shared::default(),

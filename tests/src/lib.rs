@@ -26,6 +26,7 @@ mod states;
 mod sweep;
 mod template;
 mod trace;
+pub mod traffic;
 mod world;
 
 pub use account::{ADOPT, ALLOW, HOSTED_ZONE, INSTALL};

@@ -23,6 +23,9 @@ pub enum Service {
     Pricing,
     CostExplorer,
     Eks,
+    CloudWatch,
+    Sqs,
+    Lambda,
     CloudFormation,
     /// The presigned URL that takes a custom resource's reply. Its one action is `Reply`.
     ResponseUrl,
@@ -105,6 +108,7 @@ impl Invocation {
     /// Whether the state machine made it.
     pub fn is_step(&self) -> bool {
         matches!(self.function, Function::Poll | Function::Request | Function::Update | Function::Teardown)
+            && self.event["look"].is_null()
     }
 
     /// The resource that a step works on.

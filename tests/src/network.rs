@@ -110,7 +110,7 @@ impl Process {
         if call.fault == Some(Fault::LoseReply) {
             return Err(ConnectorError::io("connection reset".into()));
         }
-        Ok(HttpResponse::new(answer.status.try_into().expect("an HTTP status"), answer.body.into()))
+        Ok(answer.into_response(&request))
     }
 
     /// Logs a request, with the fault that is to strike it.

@@ -1,18 +1,23 @@
 //! Takes a request to the service that it is for, and puts that service's answer on the wire.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
-use aws_smithy_runtime_api::client::orchestrator::HttpRequest;
+use aws_smithy_runtime_api::client::orchestrator::{HttpRequest, HttpResponse};
 use serde_json::Value;
+use spotkeeper_functions::Function;
 use spotkeeper_simulator::ApiError;
 use tokio::task::spawn_local;
 
-use crate::cloud::Cloud;
+use crate::cloud::{Cloud, DELIVERY_TIME};
 use crate::faults::{Fault, STALENESS};
 use crate::log::{Call, Service};
 use crate::services::route53::{self, Route53};
-use crate::services::{Refusal, pricing};
-use crate::{cloudformation, states};
+use crate::services::{Refusal, cloudwatch, pricing};
+use crate::{INSTALL, cloudformation, states};
+
+const PROTOCOL_HEADER: &str = "smithy-protocol";
+const CBOR: &str = "rpc-v2-cbor";
 
 pub(crate) struct Answer {
     pub status: u16,
@@ -60,8 +65,25 @@ impl Answer {
     }
 }
 
-pub(crate) fn body_of(request: &HttpRequest) -> &str {
-    std::str::from_utf8(request.body().bytes().unwrap_or_default()).expect("a request in UTF-8")
+pub(crate) fn body_of(request: &HttpRequest) -> Cow<'_, str> {
+    let bytes = request.body().bytes().unwrap_or_default();
+    match request.headers().get(PROTOCOL_HEADER) {
+        Some(CBOR) => cloudwatch::json_of(bytes).into(),
+        _ => std::str::from_utf8(bytes).expect("a request in UTF-8").into(),
+    }
+}
+
+impl Answer {
+    /// In the protocol of its request.
+    pub fn into_response(self, request: &HttpRequest) -> HttpResponse {
+        let status = self.status.try_into().expect("an HTTP status");
+        if request.headers().get(PROTOCOL_HEADER) != Some(CBOR) {
+            return HttpResponse::new(status, self.body.into());
+        }
+        let mut response = HttpResponse::new(status, cloudwatch::cbor_of(&self.body).into());
+        response.headers_mut().insert(PROTOCOL_HEADER, CBOR);
+        response
+    }
 }
 
 /// The action that a request to any modelled service asks for.
@@ -81,19 +103,25 @@ pub(crate) fn identify(request: &HttpRequest) -> (Service, String) {
         "events" => Service::EventBridge,
         "pricing" => Service::Pricing,
         "eks" => Service::Eks,
+        "monitoring" => Service::CloudWatch,
+        "sqs" => Service::Sqs,
+        "lambda" => Service::Lambda,
         "ce" => Service::CostExplorer,
         "cloudformation" => Service::CloudFormation,
         _ if host == cloudformation::REPLY_HOST => Service::ResponseUrl,
         _ => panic!("no service is modelled at {}", request.uri()),
     };
+    let body = body_of(request);
     let action = match service {
         Service::Ec2 | Service::LoadBalancing | Service::CloudFormation => {
-            body_of(request).split('&').find_map(|pair| pair.strip_prefix("Action="))
+            body.split('&').find_map(|pair| pair.strip_prefix("Action="))
         }
         Service::Route53 => {
             path.split('?').next().map(|path| Route53::action(request.method(), &format!("/{path}")))
         }
         Service::Eks => path.starts_with("clusters/").then_some("DescribeCluster"),
+        Service::CloudWatch => path.rsplit('/').next(),
+        Service::Lambda => path.ends_with("/invocations").then_some("Invoke"),
         Service::ResponseUrl => Some("Reply"),
         _ => request.headers().get("x-amz-target").and_then(|target| target.rsplit('.').next()),
     };
@@ -121,6 +149,16 @@ pub(crate) fn serve(cloud: &Arc<Cloud>, call: &Call, request: &HttpRequest) -> A
         }
         Service::Ssm => cloud.with_ec2(|ec2| cloud.ssm.write().handle(action, body, now, ec2)).map(text),
         Service::Route53 => cloud.route53.write().handle(action, &call.url.parse().expect("a URL"), body),
+        Service::CloudWatch => cloud.cloudwatch.read().handle(action, body, now).map(text),
+        Service::Sqs => cloud.sqs.read().handle(action, body).map(text),
+        Service::Lambda => {
+            let is_for_poll = call.url.ends_with(&format!("/functions/{INSTALL}-poll/invocations"));
+            if is_for_poll && request.headers().get("x-amz-invocation-type") == Some("Event") {
+                cloud.invoke_later(Function::Poll, call.json(), DELIVERY_TIME);
+                return Answer { status: 202, body: String::new(), error: None };
+            }
+            Err(Refusal::unmodelled(&call.url))
+        }
         Service::EventBridge => cloud.event_bus.write().handle(action, body).map(text),
         Service::Pricing | Service::CostExplorer | Service::Eks => {
             match cloud.fixtures.write().get_mut(action) {

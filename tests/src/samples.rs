@@ -14,7 +14,9 @@ pub const EXTENSION: &str = "samples";
 
 pub(crate) fn record(call: &Call, answer: &Answer) {
     static SEEN: Mutex<BTreeSet<(String, String)>> = Mutex::new(BTreeSet::new());
-    let Some(path) = demands::file().filter(|_| call.service != Service::ResponseUrl) else { return };
+    // The bodies of these two are the caller's own.
+    let is_modelled = !matches!(call.service, Service::ResponseUrl | Service::Lambda);
+    let Some(path) = demands::file().filter(|_| is_modelled) else { return };
     // A call is kept if it has a name or a word that no earlier one of its action had. Ids have digits, and do not count.
     let read = if call.service == Service::DynamoDb { 1000 } else { 20_000 };
     let text = [&call.body, answer.body.as_str()].map(|text| &text[..text.floor_char_boundary(read)]);

@@ -16,9 +16,11 @@ use crate::cloud::Cloud;
 use crate::faults::{Fault, Trap};
 use crate::log::{Call, Invocation};
 use crate::services::Refusal;
+use crate::services::cloudwatch::CloudWatch;
 use crate::services::dynamodb::Table;
 use crate::services::event_bus::Published;
 use crate::services::route53::Route53;
+use crate::services::sqs::Sqs;
 use crate::services::ssm::Ssm;
 use crate::services::step_functions::{Execution, Status};
 use crate::{Exchange, account, states};
@@ -198,6 +200,14 @@ impl World {
         self.cloud.ssm.write()
     }
 
+    pub fn cloudwatch(&self) -> impl DerefMut<Target = CloudWatch> + '_ {
+        self.cloud.cloudwatch.write()
+    }
+
+    pub fn sqs(&self) -> impl DerefMut<Target = Sqs> + '_ {
+        self.cloud.sqs.write()
+    }
+
     pub fn route53(&self) -> impl DerefMut<Target = Route53> + '_ {
         self.cloud.route53.write()
     }
@@ -235,6 +245,15 @@ impl World {
 
     pub fn calls_where(&self, wanted: impl Fn(&Call) -> bool) -> Vec<Call> {
         self.cloud.log.read().calls.iter().filter(|call| wanted(call)).cloned().collect()
+    }
+
+    /// Drops the bodies of the calls so far that changed nothing in EC2, which would fill the memory in a long run.
+    pub fn forget_bodies(&self) {
+        let mut log = self.cloud.log.write();
+        let reads = log.calls.iter_mut().rev().filter(|call| !call.is_change() && call.reply.is_some());
+        reads
+            .take_while(|call| !call.url.is_empty())
+            .for_each(|call| (call.url, call.body, call.reply) = (String::new(), "".into(), Some("".into())));
     }
 
     pub fn invocations(&self) -> Vec<Invocation> {

@@ -12,6 +12,7 @@ use spotkeeper_core::ids::ResourceId;
 use spotkeeper_core::observed::Reads;
 
 use super::tell_owner;
+use crate::look::Look;
 use crate::{Environment, Failure, metrics};
 
 const RESOURCES_AT_ONCE: usize = 16;
@@ -26,7 +27,22 @@ pub(super) async fn sweep(environment: &Environment) -> Result<(), Failure> {
     let mut confirming = Box::pin(environment.confirm(unconfirmed));
     let is_confirmed = tokio::time::timeout(STACKS_FIRST_FOR, &mut confirming).await.is_ok();
     let rest = OptionFuture::from((!is_confirmed).then_some(confirming));
-    futures::join!(rest, Box::pin(wake_and_count(environment, &summaries))).1
+    let looks = Box::pin(ask_for_looks(environment, &summaries));
+    futures::join!(rest, looks, Box::pin(wake_and_count(environment, &summaries))).2
+}
+
+/// Only `poll` may read a cluster. A group that Lambda cannot be asked about gets a whole pass instead.
+async fn ask_for_looks(environment: &Environment, summaries: &BTreeMap<ResourceId, Summary>) {
+    let (now, poll) = (environment.now(), format!("{}-poll", environment.settings.name));
+    let ask = async |(id, _): (&ResourceId, _)| {
+        if environment.invocations().start(&poll, &Look { look: id.clone() }).await.is_err()
+            && let Err(error) = environment.wake(id).await
+        {
+            tracing::error!(resource = %id, %error, "the sweep could not attend to it");
+        }
+    };
+    let watched = summaries.iter().filter(|(_, summary)| summary.wants_look && !summary.is_due(now));
+    stream::iter(watched).map(ask).buffer_unordered(RESOURCES_AT_ONCE).count().await;
 }
 
 async fn wake_and_count(

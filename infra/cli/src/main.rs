@@ -9,6 +9,7 @@ mod replay;
 mod sandbox;
 mod stacks;
 mod terminal;
+mod types;
 mod validate;
 
 use std::io::{self, ErrorKind, Write};
@@ -16,7 +17,10 @@ use std::process::{self, ExitCode};
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser};
+use futures::future::{AbortHandle, Abortable};
+use tokio::runtime::Handle;
 use tokio::signal::unix::{SignalKind, signal};
+use tokio::task::spawn_blocking;
 
 use console::Console;
 
@@ -54,6 +58,8 @@ enum Command {
     Console(console::Command),
     /// Check templates offline
     Validate(validate::Args),
+    /// Show the instance types that a node's or a group's properties would use, with their prices
+    Types(types::Args),
     /// Score placement on recorded Spot markets
     Replay(replay::Args),
     /// Watch it work, in a throwaway local AWS
@@ -72,6 +78,7 @@ async fn run(Cli { command, json, installation }: Cli) -> Result<()> {
         }
         Command::Doctor => install::doctor::run(&installation.connect().await?, json).await,
         Command::Validate(args) => validate::run(&args, &installation.name, json),
+        Command::Types(args) => types::run(&installation.connect().await?, &args, json).await,
         Command::Replay(args) => replay::run(&args),
         Command::Demo => demo::run().await,
         Command::Console(action) => {
@@ -89,11 +96,11 @@ async fn run(Cli { command, json, installation }: Cli) -> Result<()> {
 /// Drops the work when a signal comes, so that a sandbox is stopped and its files are removed.
 async fn run_until_signalled(cli: Cli) -> Result<()> {
     let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-    let work = tokio::spawn(run(cli));
-    let abort = work.abort_handle();
+    let (abort, registration) = AbortHandle::new_pair();
+    let work = spawn_blocking(|| Handle::current().block_on(Abortable::new(run(cli), registration)));
     tokio::pin!(work);
     let kind = tokio::select! {
-        outcome = &mut work => return outcome?,
+        outcome = &mut work => return outcome??,
         _ = interrupt.recv() => SignalKind::interrupt(),
         _ = terminate.recv() => SignalKind::terminate(),
     };

@@ -33,9 +33,11 @@ macro_rules! clients {
 }
 
 clients! {
+    cloudwatch: aws_sdk_cloudwatch,
     ec2: aws_sdk_ec2,
     classic: aws_sdk_elasticloadbalancing,
     elbv2: aws_sdk_elasticloadbalancingv2,
     route53: aws_sdk_route53,
+    sqs: aws_sdk_sqs,
     ssm: aws_sdk_ssm,
 }

@@ -4,13 +4,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use futures::try_join;
-use spotkeeper_core::cloud::{DnsName, Existing, ImageFacts, Progress, SecurityGroup, Snapshot, Subnet};
+use spotkeeper_core::cloud::{
+    ChosenTypes, DnsName, Existing, ImageFacts, Progress, SecurityGroup, Snapshot, Subnet,
+};
 use spotkeeper_core::ids::{ImageId, InstanceId, SnapshotId, SubnetId};
-use spotkeeper_core::kinds;
 use spotkeeper_core::observed::{Lookup, Observed};
 use spotkeeper_core::record::Record;
-use spotkeeper_core::spec::{DataVolume, Ebs, ImageQuery, Launch, Spec};
+use spotkeeper_core::spec::{DataVolume, Ebs, GroupSpec, ImageQuery, Launch, Product, Spec};
 use spotkeeper_core::tags::Tags;
+use spotkeeper_core::{Time, admit, kinds};
 
 use crate::Observer;
 use crate::ec2::{by_id, filter};
@@ -22,7 +24,7 @@ use crate::observer::found_among;
 const PATIENCE: Duration = Duration::from_secs(5);
 
 impl Observer {
-    pub async fn lookup(&self, record: &Record, spec: &Spec) -> Result<Lookup, Error> {
+    pub async fn lookup(&self, record: &Record, spec: &Spec, now: Time) -> Result<Lookup, Error> {
         let aws = &self.aws;
         let existing = self.to_adopt(record, spec).await?;
         let reads = kinds::proposal_reads(record, spec, existing.as_ref().map(|existing| &existing.instance));
@@ -64,6 +66,24 @@ impl Observer {
             within(PATIENCE, found_among(&balancers, async |balancer| aws.balancer_tags(balancer).await)),
             within(PATIENCE, found_among(&names, async |name| aws.record_set(name).await)),
         )?;
+        let group = spec.group();
+        let other_image =
+            group.and_then(GroupSpec::other_image).filter(|_| record.pinned_other_image(spec).is_none());
+        let queues =
+            group.into_iter().flat_map(GroupSpec::scaling_targets).filter_map(|it| it.queue_name.as_ref());
+        let (other_image, queues) = try_join!(
+            Box::pin(self.image(record, other_image.map(|(_, reference)| reference.query()))),
+            within(PATIENCE, found_among(queues, async |name| aws.queue_url(name).await)),
+        )?;
+        let pinned = record.revision.as_ref().map(|revision| &revision.pins.image);
+        let instance = existing.as_ref().map(|existing| &existing.instance);
+        let chosen_types = match image.as_ref().or(instance.map(|it| &it.image)).or(pinned) {
+            Some(image) => {
+                let imported = instance.map(|it| it.pool.instance_type.as_str());
+                Box::pin(self.choose_types(record, spec, (image, &subnets), imported, now)).await?
+            }
+            None => None,
+        };
         let may_move = mapped.iter().filter(|_| matches!(spec, Spec::StatefulNode(_)));
         let licensed = found_among(may_move.map(|(device, _)| device), async |device| {
             Ok(aws.is_licensed(mapped[device].as_str()).await?.then(|| mapped[device].clone()))
@@ -71,7 +91,10 @@ impl Observer {
         Ok(Lookup {
             licensed_in_template: Box::pin(licensed).await?,
             security_groups: self.security_groups(spec, &launch, subnets.first()).await?,
-            types: types.into_iter().collect(),
+            types: types.into_iter().chain(chosen_types.iter().flatten().flat_map(Clone::clone)).collect(),
+            chosen_types,
+            other_image,
+            queues,
             private_snapshots: Box::pin(self.private_among(&snapshots)).await?,
             offerings,
             snapshot_sizes: snapshots.into_iter().map(|snapshot| (snapshot.id, snapshot.size)).collect(),
@@ -84,6 +107,25 @@ impl Observer {
             existing,
             named,
         })
+    }
+
+    /// What the spec's `InstanceRequirements` resolve to, if it has any, for this image and these subnets.
+    pub async fn choose_types(
+        &self,
+        record: &Record,
+        spec: &Spec,
+        (image, subnets): (&ImageFacts, &[Subnet]),
+        imported: Option<&str>,
+        now: Time,
+    ) -> Result<Option<ChosenTypes>, Error> {
+        let Some(requirements) = spec.requirements().filter(|_| !subnets.is_empty()) else { return Ok(None) };
+        let other = spec.group().and_then(GroupSpec::other_image).map(|(architecture, _)| architecture);
+        let architectures = other.into_iter().chain([image.architecture.as_str()]).collect();
+        let product =
+            spec.service().and_then(|it| it.product).unwrap_or(Product::of_platform(&image.platform));
+        let candidates = self.aws.candidates(requirements, &architectures, product, now).await?;
+        let zones = subnets.iter().map(|subnet| subnet.zone.as_str()).collect();
+        Ok(Some(admit::choose_types(record, spec, imported, &zones, candidates)))
     }
 
     /// The account's own snapshots count as private even if it has made them public, since IAM cannot tell.

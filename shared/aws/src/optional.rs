@@ -5,10 +5,11 @@ use std::time::Duration;
 
 use futures::future::join_all;
 use itertools::Itertools;
-use spotkeeper_core::cloud::{Instance, TargetState};
+use spotkeeper_core::Time;
+use spotkeeper_core::cloud::{Instance, Metric, TargetState};
 use spotkeeper_core::guest::MountReport;
 use spotkeeper_core::ids::InstanceId;
-use spotkeeper_core::observed::{Observed, ReadLimits, Reads, Unread};
+use spotkeeper_core::observed::{Observed, ReadLimits, Readings, Reads, Unread};
 use spotkeeper_core::record::Source;
 use tokio::time::Instant;
 
@@ -72,6 +73,20 @@ impl Observer {
             }
         }
         seen
+    }
+
+    pub async fn metrics(
+        &self,
+        metrics: &BTreeSet<Metric>,
+        limits: &ReadLimits,
+        now: Time,
+    ) -> (Readings, Option<Unread>) {
+        let points = async |metric| self.impatient.points(metric, now).await.map(Some);
+        let (found, unread) = each((Source::Metrics, limits), metrics, points).await;
+        (
+            found.into_iter().map(|(metric, points)| (metric.clone(), points)).collect(),
+            unread.map(|(_, unread)| unread),
+        )
     }
 
     /// The instances of each zone that answers. One whose zone is not known is asked after alone.

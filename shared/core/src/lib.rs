@@ -23,6 +23,9 @@ pub mod replay;
 /// How many nodes a Kubernetes cluster needs.
 pub mod autoscaler;
 
+/// How much capacity a group's metrics ask for.
+pub mod scaling;
+
 /// What users declare.
 pub mod spec;
 

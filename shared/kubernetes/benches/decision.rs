@@ -46,6 +46,7 @@ fn main() -> Result<ExitCode, serde_json::Error> {
 
 fn group(leaving: usize) -> Group {
     let machine = |index| MachineType {
+        units: 1,
         name: format!("type-{index}"),
         vcpus: 16,
         memory_mib: 65_536,
@@ -54,6 +55,7 @@ fn group(leaving: usize) -> Group {
         max_pods: 110,
     };
     let member = |index| Member {
+        units: 1,
         instance_id: instance_id(index),
         pool: Pool { instance_type: format!("type-{}", index % 20), zone: ZONES[index % 3].into() },
         standing: if index < leaving { Standing::Leaving } else { Standing::Serving },

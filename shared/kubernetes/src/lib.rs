@@ -12,6 +12,7 @@ mod pod;
 mod read;
 mod requests;
 mod rules;
+mod volumes;
 
 use std::time::Duration;
 

@@ -5,12 +5,13 @@ use std::sync::Arc;
 
 use k8s_openapi::api::core::v1 as api;
 use kube::ResourceExt;
-use spotkeeper_core::autoscaler::{Pin, Pod, PodId, Rules};
+use spotkeeper_core::autoscaler::{Labels, Pin, Pod, PodId, Rules};
 
 use crate::budget::Budgets;
 use crate::node::{annotation, time};
 use crate::requests::Requests;
 use crate::rules;
+use crate::volumes::Volumes;
 
 // Workloads already carry other autoscalers' marks, so those are the ones honoured.
 const SAFE_TO_EVICT: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict";
@@ -26,13 +27,15 @@ pub(crate) enum Place {
 
 pub(crate) struct PodReader {
     budgets: Budgets,
-    /// Replicas share one copy of their rules.
+    volumes: Volumes,
+    /// Replicas share one copy of their rules, and of their labels.
     rules: HashSet<Arc<Rules>>,
+    labels: HashSet<Arc<Labels>>,
 }
 
 impl PodReader {
-    pub fn new(budgets: Budgets) -> Self {
-        Self { budgets, rules: HashSet::new() }
+    pub fn new(budgets: Budgets, volumes: Volumes) -> Self {
+        Self { budgets, volumes, rules: HashSet::new(), labels: HashSet::new() }
     }
 
     /// `None` for a pod that has no node and that a new node would not help.
@@ -46,6 +49,10 @@ impl PodReader {
         };
         let Requests { counted: requests, others } = Requests::of_pod(spec);
         let mut rules = rules::read(&pod.metadata, spec, others);
+        rules.volumes = self.volumes.affinities_of(&pod.metadata, spec);
+        if self.volumes.is_forbidden && rules.unevaluated == Some(rules::PERSISTENT_VOLUME) {
+            rules.unevaluated = Some("a persistent volume, which spotkeeper's RBAC role may not list");
+        }
         if let Place::DaemonOn(_) = place {
             // It never moves, and the rest of its rules name its node, so they could not be shared.
             rules = Rules { claims: rules.claims, ..Rules::default() };
@@ -57,16 +64,17 @@ impl PodReader {
             name: pod.metadata.name.unwrap_or_default(),
             uid: pod.metadata.uid.unwrap_or_default(),
         };
-        Some((place, Pod { id, requests, rules: self.share(rules), pin, budgets, ends }))
+        let labels = shared(&mut self.labels, pod.metadata.labels.unwrap_or_default());
+        Some((place, Pod { id, labels, requests, rules: shared(&mut self.rules, rules), pin, budgets, ends }))
     }
+}
 
-    fn share(&mut self, rules: Rules) -> Arc<Rules> {
-        self.rules.get(&rules).cloned().unwrap_or_else(|| {
-            let rules = Arc::new(rules);
-            self.rules.insert(rules.clone());
-            rules
-        })
-    }
+fn shared<T: Eq + std::hash::Hash>(copies: &mut HashSet<Arc<T>>, value: T) -> Arc<T> {
+    copies.get(&value).cloned().unwrap_or_else(|| {
+        let value = Arc::new(value);
+        copies.insert(value.clone());
+        value
+    })
 }
 
 fn controller_kind(pod: &api::Pod) -> Option<&str> {
@@ -122,7 +130,8 @@ mod tests {
     }
 
     fn read(pod: Value) -> Option<(Place, Pod)> {
-        PodReader::new(Budgets::default()).read(serde_json::from_value::<LeanPod>(pod).unwrap().into())
+        PodReader::new(Budgets::default(), Volumes::default())
+            .read(serde_json::from_value::<LeanPod>(pod).unwrap().into())
     }
 
     #[test]

@@ -16,6 +16,7 @@ use crate::budget::Budgets;
 use crate::lean::LeanPod;
 use crate::pod::{Place, PodReader};
 use crate::requests::Requests;
+use crate::volumes::Volumes;
 use crate::{Connection, Error, node, rules, within};
 
 const PAGE_SIZE: u32 = 500;
@@ -53,7 +54,15 @@ impl Connection {
         let mut budgets = Budgets::default();
         self.each::<_, PodDisruptionBudget>(ListParams::default(), |listed| budgets.add(listed)).await?;
 
-        let mut reader = PodReader::new(budgets);
+        let mut volumes = Volumes::default();
+        match self.each::<_, api::PersistentVolume>(ListParams::default(), |listed| volumes.add(listed)).await
+        {
+            // Only a pod that waits for its volume's zone goes without, and its note says why.
+            Err(Error::Forbidden(_)) => volumes.is_forbidden = true,
+            listed => listed?,
+        }
+
+        let mut reader = PodReader::new(budgets, volumes);
         let unfinished = ListParams::default().fields("status.phase!=Succeeded,status.phase!=Failed");
         self.each::<_, LeanPod>(unfinished, |listed| {
             let Some((place, pod)) = reader.read(listed) else { return };

@@ -1,9 +1,12 @@
 //! A pod spec's placement rules.
 
 use k8s_openapi::api::core::v1 as api;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, ObjectMeta};
 use kube::core::{Selector, SelectorExt};
-use spotkeeper_core::autoscaler::{Requirement, Rules, Term, Toleration};
+use spotkeeper_core::autoscaler::{Relation, Requirement, Rules, Term, Toleration, Topology};
+
+pub(crate) const PERSISTENT_VOLUME: &str = "a persistent volume";
+const HOSTNAME: &str = "kubernetes.io/hostname";
 
 pub(crate) fn read(metadata: &ObjectMeta, spec: &api::PodSpec, other_resources: Vec<String>) -> Rules {
     let affinity = spec.affinity.as_ref();
@@ -18,6 +21,7 @@ pub(crate) fn read(metadata: &ObjectMeta, spec: &api::PodSpec, other_resources: 
     let (near, apart) = (near.unwrap_or_default(), apart.unwrap_or_default());
 
     let spreads = spec.topology_spread_constraints.iter().flatten();
+    let spreads: Vec<_> = spreads.filter(|spread| spread.when_unsatisfiable == "DoNotSchedule").collect();
     let is_persistent = |volume: &api::Volume| {
         volume.persistent_volume_claim.is_some()
             || volume.ephemeral.is_some()
@@ -26,11 +30,8 @@ pub(crate) fn read(metadata: &ObjectMeta, spec: &api::PodSpec, other_resources: 
     let unevaluated = [
         (!near.is_empty(), "pod affinity"),
         (!apart.is_empty(), "pod anti-affinity"),
-        (
-            spreads.into_iter().any(|spread| spread.when_unsatisfiable == "DoNotSchedule"),
-            "a topology spread constraint",
-        ),
-        (spec.volumes.iter().flatten().any(is_persistent), "a persistent volume"),
+        (!spreads.is_empty(), "a topology spread constraint"),
+        (spec.volumes.iter().flatten().any(is_persistent), PERSISTENT_VOLUME),
         (spec.resource_claims.iter().flatten().next().is_some(), "a resource claim"),
         (!other_resources.is_empty(), "a request for a resource that is not counted"),
         (
@@ -39,7 +40,7 @@ pub(crate) fn read(metadata: &ObjectMeta, spec: &api::PodSpec, other_resources: 
         ),
     ];
 
-    let per_node = apart.iter().filter(|term| term.topology_key == "kubernetes.io/hostname");
+    let per_node = apart.iter().filter(|term| term.topology_key == HOSTNAME);
     let namespace = metadata.namespace.as_deref().unwrap_or_default();
     let among_replicas =
         per_node.filter_map(|term| Some(format!("{namespace} {}", own_kind(term, metadata)?)));
@@ -51,12 +52,57 @@ pub(crate) fn read(metadata: &ObjectMeta, spec: &api::PodSpec, other_resources: 
             .map(|(key, value)| Requirement::equals(key, value))
             .collect(),
         affinity: nodes.iter().flat_map(|nodes| &nodes.node_selector_terms).map(term).collect(),
+        volumes: Vec::new(),
+        topology: topology(metadata, &spreads, near, apart),
         tolerations: spec.tolerations.iter().flatten().filter_map(toleration).collect(),
         other_resources,
         claims: host_ports(spec).chain(among_replicas).collect(),
         repels: apart.iter().any(|term| own_kind(term, metadata).is_none()),
         unevaluated: unevaluated.into_iter().find_map(|(has, rule)| has.then_some(rule)),
     }
+}
+
+/// Leaves out terms about other namespaces, and anti-affinity within a node, which `claims` and `repels` cover.
+fn topology(
+    metadata: &ObjectMeta,
+    spreads: &[&api::TopologySpreadConstraint],
+    near: &[api::PodAffinityTerm],
+    apart: &[api::PodAffinityTerm],
+) -> Vec<Topology> {
+    let spread = |it: &&api::TopologySpreadConstraint| {
+        let mut selector = requirements(it.label_selector.as_ref()?)?;
+        let own = |key: &String| Some(Requirement::equals(key, metadata.labels.as_ref()?.get(key)?));
+        selector.extend(it.match_label_keys.iter().flatten().filter_map(own));
+        let (max_skew, min_domains) =
+            (it.max_skew.unsigned_abs(), it.min_domains.unwrap_or(1).unsigned_abs());
+        Some(Topology {
+            key: it.topology_key.clone(),
+            selector,
+            relation: Relation::Spread { max_skew, min_domains },
+        })
+    };
+    let affinity = |(term, relation): (&api::PodAffinityTerm, _)| {
+        let is_own = |namespace: &String| Some(namespace) == metadata.namespace.as_ref();
+        let is_local = term.namespace_selector.is_none() && term.namespaces.iter().flatten().all(is_own);
+        let selector = requirements(term.label_selector.as_ref().filter(|_| is_local)?)?;
+        Some(Topology { key: term.topology_key.clone(), selector, relation })
+    };
+    let apart = apart.iter().filter(|term| term.topology_key != HOSTNAME).map(|term| (term, Relation::Apart));
+    let terms = near.iter().map(|term| (term, Relation::Near)).chain(apart);
+    spreads.iter().filter_map(spread).chain(terms.filter_map(affinity)).collect()
+}
+
+fn requirements(selector: &LabelSelector) -> Option<Vec<Requirement>> {
+    let equal =
+        selector.match_labels.iter().flatten().map(|(key, value)| Some(Requirement::equals(key, value)));
+    let others = selector.match_expressions.iter().flatten().map(|it| {
+        Some(Requirement {
+            key: it.key.clone(),
+            operator: it.operator.parse().ok()?,
+            values: it.values.clone().unwrap_or_default(),
+        })
+    });
+    equal.chain(others).collect()
 }
 
 /// The term's selector, if it selects the pod itself.
@@ -77,7 +123,7 @@ fn host_ports(spec: &api::PodSpec) -> impl Iterator<Item = String> {
 }
 
 /// A term with an unknown operator becomes the empty term, which matches nothing.
-fn term(term: &api::NodeSelectorTerm) -> Term {
+pub(crate) fn term(term: &api::NodeSelectorTerm) -> Term {
     let requirements = |listed: &Option<Vec<api::NodeSelectorRequirement>>| {
         let requirement = |listed: &api::NodeSelectorRequirement| {
             let values = listed.values.clone().unwrap_or_default();

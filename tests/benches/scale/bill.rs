@@ -8,12 +8,16 @@ const PER_TRANSITION: f64 = 0.025 / 1e3;
 const PER_READ_UNIT: f64 = 0.125 / 1e6;
 const PER_WRITE_UNIT: f64 = 0.625 / 1e6;
 const PER_EVENT: f64 = 1.0 / 1e6;
+const PER_METRIC_READ: f64 = 0.01 / 1e3;
+const PER_QUEUE_READ: f64 = 0.40 / 1e6;
 
 pub struct Usage {
     invocations: usize,
     transitions: usize,
     table: Capacity,
     events: usize,
+    metric_reads: usize,
+    queue_reads: usize,
 }
 
 impl Usage {
@@ -24,6 +28,8 @@ impl Usage {
             transitions: world.executions().iter().map(|execution| execution.transitions.len() + 2).sum(),
             table: world.table().consumed,
             events: world.published().len(),
+            metric_reads: world.calls_to("GetMetricStatistics").len(),
+            queue_reads: world.calls_to("GetQueueAttributes").len(),
         }
     }
 
@@ -37,5 +43,7 @@ impl Usage {
             + self.table.read_units * PER_READ_UNIT
             + self.table.write_units * PER_WRITE_UNIT
             + self.events as f64 * PER_EVENT
+            + self.metric_reads as f64 * PER_METRIC_READ
+            + self.queue_reads as f64 * PER_QUEUE_READ
     }
 }

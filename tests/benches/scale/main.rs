@@ -4,6 +4,8 @@
 mod bill;
 mod cold_start;
 mod isolated;
+mod quiet;
+mod week;
 
 use std::process::ExitCode;
 
@@ -31,11 +33,12 @@ fn figure(name: &'static str, value: f64, at_most: f64) -> Figure {
 
 type Benchmark = fn() -> Vec<Figure>;
 
-const BENCHMARKS: [(&str, Benchmark); 6] = [
+const BENCHMARKS: [(&str, Benchmark); 7] = [
     ("cold-start", cold_start),
     ("storm", storm),
     ("recovery", recovery),
     ("month", month),
+    ("week", week::week),
     ("sweep", sweep),
     ("group", group),
 ];
@@ -167,13 +170,14 @@ fn recovery() -> Vec<Figure> {
 
 /// Two hours are counted, and scaled to a month of 730.
 fn month() -> Vec<Figure> {
-    scenario_with(Config::default(), async |world| {
+    let nodes = scenario_with(Config::default(), async |world| {
         nodes(world, 1000).await;
         let before = Usage::of(world);
         world.run_for(hours(2)).await;
         let dollars = Usage::of(world).dollars_since(&before) * 365.0;
-        vec![figure("1,000 settled nodes for a month: requests, in dollars", dollars, 1.0)]
-    })
+        figure("1,000 settled nodes for a month: requests, in dollars", dollars, 1.0)
+    });
+    std::iter::once(nodes).chain(quiet::groups()).collect()
 }
 
 fn sweep() -> Vec<Figure> {

@@ -79,7 +79,11 @@ fn demands(cloud: &Cloud, call: &Call) -> Vec<Demand> {
     };
     let (input, ec2) = (call.json(), cloud.ec2.read());
     match call.service {
-        Service::Ec2 if call.action.starts_with("Describe") || call.action == "GetEbsDefaultKmsKeyId" => {
+        Service::Ec2
+            if call.action.starts_with("Describe")
+                || ["GetEbsDefaultKmsKeyId", "GetInstanceTypesFromInstanceRequirements"]
+                    .contains(&call.action.as_str()) =>
+        {
             vec![on("ec2", "*")]
         }
         Service::Ec2 => ec2::demands(&ec2, &function, call),
@@ -148,6 +152,12 @@ fn demands(cloud: &Cloud, call: &Call) -> Vec<Demand> {
             vec![types.fold(demand, |demand, kind| {
                 demand.given("route53:ChangeResourceRecordSetsRecordTypes", kind)
             })]
+        }
+        Service::CloudWatch => vec![on("cloudwatch", "*")],
+        Service::Sqs => vec![on("sqs", &arn("sqs", "some-name"))],
+        Service::Lambda => {
+            let name = call.url.rsplit('/').nth(1).unwrap_or_default();
+            vec![Demand::new(&function, "lambda:InvokeFunction", &arn("lambda", &format!("function:{name}")))]
         }
         Service::Pricing => vec![on("pricing", "*")],
         Service::CostExplorer => vec![on("ce", "*")],

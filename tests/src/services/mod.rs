@@ -2,10 +2,12 @@
 //!
 //! Each speaks its service's wire format and refuses what it does not model, which fails the scenario.
 
+pub mod cloudwatch;
 pub mod dynamodb;
 pub mod event_bus;
 pub(crate) mod pricing;
 pub mod route53;
+pub mod sqs;
 pub mod ssm;
 pub mod step_functions;
 

@@ -206,7 +206,7 @@ impl Programs {
         self.start(&format!("kube-scheduler {common}"))?;
         self.start(&format!(
             "kube-controller-manager {common} --service-account-private-key-file=apiserver.key \
-             --controllers=replicaset,daemonset,disruption,serviceaccount-token"
+             --controllers=replicaset,daemonset,disruption,serviceaccount-token,persistentvolume-binder"
         ))
     }
 

@@ -7,5 +7,6 @@ mod control_plane;
 mod draining;
 mod objects;
 mod outage;
+mod pools;
 mod scaling;
 mod stage;

@@ -12,7 +12,7 @@ use spotkeeper_simulator::known;
 use spotkeeper_tests::{Kind, Resource, World, hours, merged, scenario_with_servers, seconds};
 
 use crate::control_plane::{ControlPlane, is_running, node_name};
-use crate::objects::node;
+use crate::objects::node_on;
 
 pub const TOKEN_PARAMETER: &str = "/spotkeeper/cluster-token";
 pub const DRAIN_PARAMETER: &str = "/spotkeeper/cluster-token/drain";
@@ -57,7 +57,7 @@ impl Stage<'_> {
     async fn run_kubelets(&self) -> Result<()> {
         for id in self.instances() {
             if self.world.control(|ec2| ec2.is_serving(&id)) && self.joined.borrow_mut().insert(id.clone()) {
-                self.plane.apply(node(&id)).await?;
+                self.plane.apply(node_on(&self.world.instance(&id))).await?;
             }
         }
         self.plane.run_kubelets().await?;

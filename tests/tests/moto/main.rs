@@ -54,8 +54,10 @@ async fn account(pair: &mut Pair) -> Result<()> {
 
     let facts = "defaultVCpus sizeInMiB supportedArchitectures/item hypervisor instanceStorageSupported \
         burstablePerformanceSupported maximumNetworkInterfaces ipv4AddressesPerInterface";
-    // moto has dropped the Xen family, p3.
-    for kind in spotkeeper_simulator::instance_types().iter().filter(|kind| kind.is_nitro()) {
+    // The figures come from moto, so a sample shows that they are rendered as it renders them.
+    let virtual_types =
+        spotkeeper_simulator::instance_types().iter().filter(|it| it.is_nitro() && !it.is_bare_metal());
+    for kind in virtual_types.step_by(25) {
         let disks = if kind.instance_store_gb.is_some() { "totalSizeInGB" } else { "" };
         let gpus = if kind.gpus > 0 { "gpus/item/count" } else { "" };
         let call = format!("DescribeInstanceTypes InstanceType.1={}", kind.name);

@@ -175,7 +175,9 @@ def check_call(sample: dict[str, str]) -> Iterator[str]:
     form = dict(parse_qsl(body, keep_blank_values=True))
     service = model(model_name(sample))
     operation = service.operation_model(action)
-    takes, gives, protocol = operation.input_shape, operation.output_shape, service.protocol
+    takes, gives = operation.input_shape, operation.output_shape
+    # The scenarios record CloudWatch's CBOR as JSON.
+    protocol = "json" if sample["service"] == "CloudWatch" else service.protocol
     if protocol in ("ec2", "query"):
         form = {name: value for name, value in form.items() if name not in ("Action", "Version")}
         yield from check(Ec2Form() if protocol == "ec2" else Form(), takes, nest(form), f"{action} request")

@@ -82,8 +82,18 @@ pub enum Command {
     Scale {
         #[command(flatten)]
         target: Target,
-        /// The number of instances
+        /// In the group's units, which are instances by default
         capacity: u32,
+    },
+    /// Keep a group's member from scale-in and from a return to Spot
+    Protect {
+        #[command(flatten)]
+        target: Target,
+        /// The member's instance id
+        instance: String,
+        /// End its protection
+        #[arg(long)]
+        off: bool,
     },
     /// Look at a resource now, and retry whatever is on hold
     Reconcile(Target),
@@ -186,6 +196,9 @@ pub async fn run(console: &Console, command: Command, json: bool) -> Result<()> 
             with(about("Recycle", target), "FromBackup", json!(from_backup))
         }
         Command::Scale { target, capacity } => with(about("Scale", target), "Target", json!(capacity)),
+        Command::Protect { target, instance, off } => {
+            with(with(about("Protect", target), "InstanceId", json!(instance)), "Off", json!(off))
+        }
     };
     if !wait.wait {
         return report(&console.call(action).await?, show::resource);

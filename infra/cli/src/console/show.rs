@@ -96,8 +96,20 @@ pub fn instances(list: &[Value]) -> String {
 }
 
 pub fn resource(reply: &Value) -> String {
-    let summary =
-        ["Id", "Kind", "Name", "Stack", "State", "Settled", "Reason", "Failure", "Kept", "Unaccounted"];
+    let summary = [
+        "Id",
+        "Kind",
+        "Name",
+        "Stack",
+        "State",
+        "Settled",
+        "Reason",
+        "Failure",
+        "InstanceTypes",
+        "Protected",
+        "Kept",
+        "Unaccounted",
+    ];
     let mut sections = vec![fields(summary.map(|name| (name, &reply[name]))), object(&reply["Attributes"])];
     if let list @ [_, ..] = items(&reply["Instances"]) {
         sections.push(instances(list));
@@ -128,7 +140,13 @@ pub fn progress_line(entry: &Value) -> String {
 }
 
 pub fn plan(reply: &Value) -> String {
-    let effect = format!("Effect: {}. {}", text(&reply["Effect"]), text(&reply["Reason"]));
+    let types = reply.get("InstanceTypes").map(|types| format!("Instance types: {}\n\n", text(types)));
+    let effect = format!(
+        "{}Effect: {}. {}",
+        types.unwrap_or_default(),
+        text(&reply["Effect"]),
+        text(&reply["Reason"])
+    );
     match items(&reply["Changes"]) {
         [] => effect,
         changes => {
@@ -146,21 +164,31 @@ pub fn savings(reply: &Value) -> String {
             |field: &str, places: usize| format!("{:.places$}", totals[field].as_f64().unwrap_or_default());
         let [spot, on_demand, unpriced] =
             ["SpotHours", "OnDemandHours", "UnpricedHours"].map(|it| figure(it, 1));
-        let [cost, saved] = ["Cost", "Saved"].map(|it| figure(it, 2));
+        let [cost, spares, saved] = ["Cost", "SpareCost", "Saved"].map(|it| figure(it, 2));
         [
             name,
             spot,
             on_demand,
             unpriced,
             cost,
+            spares,
             saved,
             figure("Interruptions", 0),
             figure("DowntimeSeconds", 0),
         ]
     };
     let resources = items(&reply["Resources"]).iter().map(|resource| row(text(&resource["Name"]), resource));
-    let header =
-        ["NAME", "SPOT H", "ON-DEMAND H", "UNPRICED H", "COST $", "SAVED $", "INTERRUPTIONS", "DOWN S"];
+    let header = [
+        "NAME",
+        "SPOT H",
+        "ON-DEMAND H",
+        "UNPRICED H",
+        "COST $",
+        "OF IT SPARES $",
+        "SAVED $",
+        "INTERRUPTIONS",
+        "DOWN S",
+    ];
     format!(
         "Estimates from {} to {} UTC\n\n{}",
         time(&reply["From"], "%F %R"),

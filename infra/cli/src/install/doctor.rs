@@ -90,7 +90,7 @@ async fn quotas(installation: &Installation) -> Result<Vec<Finding>> {
     Ok(findings)
 }
 
-/// A resource's spec, and how many instances it should have.
+/// A resource's spec, as if it listed its types and their weights, and how many units it should have.
 fn declared(described: &Value) -> Result<(Spec, u32)> {
     let (id, mut properties) = (&described["Id"], described["Desired"].clone());
     let kind = described["Kind"].as_str().and_then(Kind::parse);
@@ -99,6 +99,13 @@ fn declared(described: &Value) -> Result<(Spec, u32)> {
     properties.as_object_mut().map(|properties| properties.remove("UserData"));
     let spec = spotkeeper_core::input::parse(kind, &properties, properties.get("ImportFrom").is_some())
         .with_context(|| format!("could not read the properties of {id}"))?;
+    let mut spec = match serde_json::from_value::<Vec<_>>(described["InstanceTypes"].clone()) {
+        Ok(chosen) => spec.with_types(&chosen),
+        Err(_) => spec,
+    };
+    if let Spec::SpotGroup(group) = &mut spec {
+        group.capacity.weights = serde_json::from_value(described["Weights"].clone()).unwrap_or_default();
+    }
     let count = match kind {
         Kind::SpotGroup => {
             described["Attributes"]["Target"].as_str().and_then(|it| it.parse().ok()).unwrap_or(0)

@@ -1,5 +1,6 @@
 //! `spotkeeper replay`: scores placement on recorded Spot markets.
 
+mod group;
 mod plot;
 #[cfg(test)]
 mod tests;
@@ -15,7 +16,8 @@ use comfy_table::{CellAlignment, Table, presets};
 use itertools::Itertools;
 use serde_json::json;
 use spotkeeper_core::placement::{MoveCost, Orientation};
-use spotkeeper_core::replay::{Costs, Recording, Replay, Row, Trace, replay};
+use spotkeeper_core::replay::{Costs, GroupCosts, Recording, Replay, Row, Trace, replay};
+use spotkeeper_core::spec::MEMBER_LIMIT;
 use wildmatch::WildMatch;
 
 /// Years of samples, and still quick to read.
@@ -33,7 +35,11 @@ pub struct Args {
     /// Dollars an hour
     #[arg(long, value_name = "DOLLARS", value_parser = within(0.001..=10_000.0))]
     on_demand_price: f64,
-    /// The downtime of each move [default: a node's, 2 within a zone and 10 across zones]
+    /// Score a group of this many, instead of a node
+    #[arg(long, value_name = "COUNT", value_parser = clap::value_parser!(u32).range(1..=i64::from(MEMBER_LIMIT)))]
+    #[arg(conflicts_with = "cross_zone_minutes")]
+    members: Option<u32>,
+    /// The downtime of each move, or the boot of a member [default: 2, and for a node 10 across zones]
     #[arg(long, value_name = "MINUTES", value_parser = within(0.0..=1440.0))]
     move_minutes: Option<f64>,
     /// The downtime of a move to another zone, if that takes longer than --move-minutes
@@ -47,16 +53,16 @@ pub struct Args {
         value_parser = within(0.0..=1_000_000.0),
     )]
     downtime_weight: f64,
-    /// The Spot price as a share of On-Demand, for traces that have no prices
+    /// The Spot price as a share of On-Demand, for traces that have no prices. With --members, for all
     #[arg(long, value_name = "SHARE", value_parser = within(0.001..=1.0))]
     spot_ratio: Option<f64>,
     /// Print JSON instead of a table
     #[arg(long)]
     json: bool,
-    /// Write the policy's place at each sample, as a JSON array
+    /// Write what the policy holds at each sample, as a JSON array
     #[arg(long, value_name = "FILE")]
     path: Option<PathBuf>,
-    /// Draw where the instance ran, over each zone's availability
+    /// Draw where the instances ran, over each zone's availability
     #[arg(long, value_name = "FILE.svg")]
     plot: Option<PathBuf>,
 }
@@ -75,6 +81,15 @@ pub fn run(args: &Args) -> Result<()> {
 
 /// Writes the files that were asked for, and returns the text to print.
 fn report(args: &Args) -> Result<String> {
+    if let Some(members) = args.members {
+        let Args { on_demand_price, downtime_weight, .. } = *args;
+        let boot = args.move_minutes.map_or(MoveCost::OF_A_NODE.within_zone, time);
+        return group::report(
+            args,
+            &read(args)?,
+            &GroupCosts { members, on_demand_price, boot, downtime_weight },
+        );
+    }
     let costs = Costs {
         on_demand_price: args.on_demand_price,
         moves: move_cost(args)?,
@@ -97,8 +112,11 @@ fn report(args: &Args) -> Result<String> {
     Ok(if args.json { as_json(&costs, &recording, &replay) } else { as_table(&costs, &recording, &replay) })
 }
 
+fn time(minutes: f64) -> TimeDelta {
+    TimeDelta::milliseconds((minutes * 60_000.0).round() as i64)
+}
+
 fn move_cost(args: &Args) -> Result<MoveCost> {
-    let time = |minutes: f64| TimeDelta::milliseconds((minutes * 60_000.0).round() as i64);
     let mut cost = args.move_minutes.map(time).map_or(MoveCost::OF_A_NODE, MoveCost::anywhere);
     cost.across_zones = args.cross_zone_minutes.map_or(cost.across_zones, time);
     ensure!(
@@ -140,7 +158,8 @@ fn read(args: &Args) -> Result<Recording> {
     let chosen = names.iter().filter(|name| args.zones.iter().any(|pattern| matches(pattern, name)));
     let traces = chosen.map(|name| {
         let text = read_text(&args.folder.join(name)).with_context(|| format!("cannot read {name}"))?;
-        Ok(Trace::parse(name, &text, flat_price)?)
+        let trace = Trace::parse(name, &text, flat_price)?;
+        Ok(flat_price.filter(|_| args.members.is_some()).into_iter().fold(trace, Trace::priced_at))
     });
     Ok(Recording::new(traces.collect::<Result<_>>()?)?)
 }
@@ -173,18 +192,8 @@ fn as_json(costs: &Costs, recording: &Recording, replay: &Replay) -> String {
 }
 
 fn as_table(costs: &Costs, recording: &Recording, replay: &Replay) -> String {
-    let mut table = Table::new();
-    table.load_style(presets::NOTHING).set_header([
-        "Policy",
-        "Availability",
-        "Bill",
-        "Saved",
-        "Moves",
-        "J",
-        "J / optimum",
-    ]);
-    for Row { name, score, j_over_optimum } in &replay.rows {
-        table.add_row([
+    let row = |Row { name, score, j_over_optimum }: &Row| {
+        [
             name.clone(),
             format!("{:.2}%", score.availability * 100.0),
             format!("${:.2}", score.bill),
@@ -192,22 +201,39 @@ fn as_table(costs: &Costs, recording: &Recording, replay: &Replay) -> String {
             score.moves.to_string(),
             format!("{:.3}", score.j),
             format!("{j_over_optimum:.3}"),
-        ]);
-    }
-    table.column_iter_mut().skip(1).for_each(|column| column.set_cell_alignment(CellAlignment::Right));
+        ]
+    };
     format!(
-        "{}: {:.1} days, a sample every {} s.\n\
+        "{}\n\
          Staying On-Demand costs ${:.2}. A move is {} min down within a zone, and {} across zones.\n\
          Each minute down is worth {} of On-Demand.\n\n\
          {}\n\n\
          J is the bill plus the worth of the downtime, over the bill of staying On-Demand.",
-        recording.traces().iter().map(Trace::zone).join(", "),
-        recording.hours() / 24.0,
-        recording.gap().as_seconds_f64(),
+        described(recording),
         recording.hours() * costs.on_demand_price,
         minutes(costs.moves.within_zone),
         minutes(costs.moves.across_zones),
         costs.downtime_weight,
-        table.trim_fmt(),
+        right_aligned(
+            ["Policy", "Availability", "Bill", "Saved", "Moves", "J", "J / optimum"],
+            replay.rows.iter().map(row)
+        ),
     )
+}
+
+fn described(recording: &Recording) -> String {
+    let zones = recording.traces().iter().map(Trace::zone).join(", ");
+    format!(
+        "{zones}: {:.1} days, a sample every {} s.",
+        recording.hours() / 24.0,
+        recording.gap().as_seconds_f64()
+    )
+}
+
+/// All but the first column.
+fn right_aligned<const N: usize>(header: [&str; N], rows: impl Iterator<Item = [String; N]>) -> String {
+    let mut table = Table::new();
+    table.load_style(presets::NOTHING).set_header(header).add_rows(rows);
+    table.column_iter_mut().skip(1).for_each(|column| column.set_cell_alignment(CellAlignment::Right));
+    table.trim_fmt()
 }

@@ -1,4 +1,4 @@
-//! The timeline: a lane for each place, shaded where it had room, with a bar where the instance ran.
+//! The timeline: a lane for each place, shaded where it had room, with what ran there drawn over it.
 
 use itertools::Itertools;
 use spotkeeper_core::replay::{Place, Recording, Replay};
@@ -24,16 +24,59 @@ const POLICY: Band = Band { label: "spotkeeper", colour: "#0b5cad", offset: 4.0,
 const OPTIMUM: Band = Band { label: "optimum, with hindsight", colour: "#d9730d", offset: 22.0, height: 6.0 };
 
 pub fn timeline(recording: &Recording, replay: &Replay) -> Document {
+    frame(
+        recording,
+        "Where the instance ran, over each zone's Spot capacity",
+        &[POLICY, OPTIMUM],
+        |_, place, y| {
+            let is_here = |path: &[Place]| path.iter().map(|other| *other == place).collect_vec();
+            vec![
+                POLICY.draw(y, &is_here(&replay.policy_path)),
+                OPTIMUM.draw(y, &is_here(&replay.optimum_path)),
+            ]
+        },
+    )
+}
+
+/// A lane is as high as the group's target. Each point of its width shows the mean of its samples.
+pub fn members(recording: &Recording, path: &[Vec<u32>], target: u32) -> Document {
+    let samples = path.len().div_ceil(WIDTH as usize);
+    frame(
+        recording,
+        "How many members each place held, over each zone's Spot capacity",
+        &[POLICY],
+        |lane, _, y| {
+            let (floor, mut end) = (y + ROOM.height, 0);
+            let mut outline = format!("M{LEFT} {floor}");
+            for stretch in path.chunks(samples) {
+                end += stretch.len();
+                let held =
+                    stretch.iter().map(|held| f64::from(held[lane])).sum::<f64>() / stretch.len() as f64;
+                let top = floor - ROOM.height * (held / f64::from(target)).min(LANE / ROOM.height);
+                outline += &format!("V{top:.0}H{:.0}", LEFT + WIDTH * end as f64 / path.len() as f64);
+            }
+            vec![Path::new().set("d", format!("{outline}V{floor}Z")).set("fill", POLICY.colour)]
+        },
+    )
+}
+
+/// `marks` is given each lane's number, place and top.
+fn frame(
+    recording: &Recording,
+    title: &str,
+    legend: &[Band],
+    marks: impl Fn(usize, Place, f64) -> Vec<Path>,
+) -> Document {
     let places = recording.places().collect_vec();
     let bottom = TOP + LANE * places.len() as f64;
     let mut document = Document::new()
         .set("viewBox", (0.0, 0.0, LEFT + WIDTH + 30.0, bottom + 28.0))
         .set("font-family", "sans-serif")
         .set("font-size", 13)
-        .add(Title::new("Where the instance ran, over each zone's Spot capacity"))
+        .add(Title::new(title))
         .add(Rectangle::new().set("width", "100%").set("height", "100%").set("fill", "white"));
 
-    for (index, band) in [ROOM, POLICY, OPTIMUM].iter().enumerate() {
+    for (index, band) in [ROOM].iter().chain(legend).enumerate() {
         let x = LEFT + 130.0 * index as f64;
         let swatch = Rectangle::new().set("x", x).set("y", 14).set("width", 18).set("height", 12);
         document =
@@ -42,13 +85,11 @@ pub fn timeline(recording: &Recording, replay: &Replay) -> Document {
 
     for (lane, place) in places.into_iter().enumerate() {
         let y = TOP + LANE * lane as f64;
-        let is_here = |path: &[Place]| path.iter().map(|other| *other == place).collect_vec();
         let room = (0..recording.samples()).map(|sample| recording.has_room(place, sample)).collect_vec();
         document = document
             .add(label(recording.name_of(place), LEFT - 8.0, y + 21.0, "end"))
-            .add(ROOM.draw(y, &room))
-            .add(POLICY.draw(y, &is_here(&replay.policy_path)))
-            .add(OPTIMUM.draw(y, &is_here(&replay.optimum_path)));
+            .add(ROOM.draw(y, &room));
+        document = marks(lane, place, y).into_iter().fold(document, Document::add);
     }
 
     let (span, unit) =

@@ -92,3 +92,21 @@ fn bad_input_is_refused_with_its_cause() {
         assert!(message.contains(cause), "{message}");
     }
 }
+
+#[test]
+fn a_groups_path_has_a_count_for_each_place_and_its_report_has_seven_rules() {
+    let (folder, output) = (market(), TempDir::new().unwrap());
+    let [path, plot] = ["path.json", "plot.svg"].map(|name| output.path().join(name).display().to_string());
+    let options = ["--zones", "east*", "--members", "4", "--json", "--path", &path, "--plot", &plot];
+    let report: Value = serde_json::from_str(&replayed(&folder, &options).unwrap()).unwrap();
+
+    let path: Value = serde_json::from_str(&fs::read_to_string(path).unwrap()).unwrap();
+    assert_eq!([&path[0], &path[3]], [&json!({"east-a": 1, "on-demand": 3}), &json!({"on-demand": 4})]);
+    let policies = report["policies"].as_array().unwrap();
+    assert_eq!((policies.len(), &policies[0]["name"]), (8, &json!("spotkeeper")));
+    assert_eq!([&policies[7]["name"], &policies[7]["j"]], [&json!("all On-Demand"), &json!(1.0)]);
+    assert!(fs::read_to_string(plot).unwrap().contains("east-&lt;b&gt;"));
+    for options in [["--members", "0"].as_slice(), &["--members", "2", "--cross-zone-minutes", "9"]] {
+        assert!(replayed(&folder, options).unwrap_err().to_string().contains("--members"));
+    }
+}

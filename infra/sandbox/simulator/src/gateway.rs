@@ -56,7 +56,8 @@ impl Call {
 }
 
 fn is_read(action: &str) -> bool {
-    action.starts_with("Describe") || action == "GetConsoleOutput"
+    action.starts_with("Describe")
+        || ["GetConsoleOutput", "GetInstanceTypesFromInstanceRequirements"].contains(&action)
 }
 
 #[derive(Clone, Default)]

@@ -35,7 +35,7 @@ mod views;
 mod wire;
 mod world;
 
-pub use catalog::{InstanceType, instance_type, instance_types};
+pub use catalog::{Accelerators, InstanceType, instance_type, instance_types};
 pub use config::{Config, Delays};
 pub use controls::{ControlError, NOTICE, Pools, ProfileDelay, ZoneOutage};
 pub use gateway::{Call, Service};

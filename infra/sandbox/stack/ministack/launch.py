@@ -30,7 +30,12 @@ def stop_with_sandbox() -> None:
 
 
 def resource_arn(service: str, method: str, path: str, headers: Any, body: bytes, *rest: Any) -> str:
-    """As in AWS, a public SSM parameter belongs to no account, and DeleteParameters acts on those it names."""
+    """As in AWS, a public SSM parameter belongs to no account, and DeleteParameters acts on those it names.
+
+    SendCommand acts on its document and on its instances. ministack checks one resource, and has no instances.
+    """
+    if headers.get("x-amz-target") == "AmazonSSM.SendCommand":
+        return f"arn:aws:ssm:{os.environ['AWS_REGION']}::document/{json.loads(body)['DocumentName']}"
     if headers.get("x-amz-target") == "AmazonSSM.DeleteParameters":
         body = json.dumps({"Name": os.path.commonpath(json.loads(body)["Names"]) + "/"}).encode()
     arn: str = ministack_resource_arn(service, method, path, headers, body, *rest)

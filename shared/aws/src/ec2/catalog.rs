@@ -48,6 +48,9 @@ impl Clients {
         &self,
         types: Vec<&InstanceType>,
     ) -> Result<BTreeMap<InstanceType, BTreeSet<String>>, Error> {
+        if types.is_empty() {
+            return Ok(BTreeMap::new());
+        }
         let call =
             self.ec2().describe_instance_type_offerings().location_type(sdk::LocationType::AvailabilityZone);
         let mut zones = BTreeMap::<_, BTreeSet<_>>::new();

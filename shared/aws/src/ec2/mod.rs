@@ -6,6 +6,7 @@ mod console_output;
 mod launch;
 mod machine;
 mod parts;
+mod requirements;
 mod settings;
 mod storage;
 
@@ -83,6 +84,10 @@ fn time(time: &aws_smithy_types::DateTime) -> Option<Time> {
 /// EC2 sends an empty string for some things that are absent.
 fn text(text: Option<&str>) -> Option<String> {
     text.filter(|text| !text.is_empty()).map(String::from)
+}
+
+pub(crate) fn dollars(text: &str) -> Option<f64> {
+    text.parse().ok().filter(|price: &f64| price.is_finite() && *price > 0.0)
 }
 
 fn count(number: Option<i32>) -> Option<u32> {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use aws_config::Region;
-use aws_sdk_ec2::types::{Filter, InstanceType, LocationType};
+use aws_sdk_ec2::types::{Filter, LocationType};
 use aws_sdk_pricing::types::FilterType;
 use chrono::{DateTime, TimeDelta, Utc};
 use futures::future::join_all;
@@ -14,6 +14,8 @@ use spotkeeper_core::placement::{Market, Pool};
 
 use super::{Markets, optional};
 use crate::Error;
+use crate::clients::Clients;
+use crate::ec2::dollars;
 use crate::table::{Item, Key, encode};
 
 const SPOT_PRICES_STAND: TimeDelta = TimeDelta::hours(1);
@@ -95,6 +97,20 @@ impl Markets {
         }
     }
 
+    /// The present prices of these types, without the cache.
+    pub async fn quote(&self, types: Vec<String>, product: &str, now: DateTime<Utc>) -> Market {
+        let mut on_demand_prices = BTreeMap::new();
+        // Pricing takes five calls a second.
+        for name in &types {
+            on_demand_prices.extend(self.on_demand_prices(vec![name.clone()], product).await);
+        }
+        let by_type = self.spot_prices(types, product, now).await;
+        let pools = by_type.into_iter().flat_map(|(name, zones)| {
+            zones.into_iter().map(move |(zone, price)| (Pool::new(&name, zone), price))
+        });
+        Market { spot_prices: pools.collect(), on_demand_prices, ..Market::default() }
+    }
+
     async fn refresh(&self, due: &mut [Cached], product: &str, now: DateTime<Utc>) {
         let types = |is_due: fn(&Facts, DateTime<Utc>) -> bool| {
             due.iter().filter(|it| is_due(&it.facts, now)).map(|it| it.instance_type.clone()).collect_vec()
@@ -130,20 +146,9 @@ impl Markets {
         if types.is_empty() {
             return prices;
         }
-        // History that starts now is the last change in each pool.
-        let request = aws_sdk_ec2::Client::new(&self.impatient())
-            .describe_spot_price_history()
-            .set_instance_types(Some(types.iter().map(|name| InstanceType::from(name.as_str())).collect()))
-            .product_descriptions(product)
-            .start_time(aws_smithy_types::DateTime::from_secs(now.timestamp()));
-        let rows = request.into_paginator().items().send().try_collect().await;
-        let rows = optional("Spot prices", rows).unwrap_or_default();
-        for row in rows.iter().sorted_by_key(|row| row.timestamp) {
-            if let (Some(name), Some(zone), Some(price)) =
-                (row.instance_type(), row.availability_zone(), row.spot_price().and_then(dollars))
-            {
-                prices.entry(name.as_str().to_owned()).or_default().insert(zone.to_owned(), price);
-            }
+        let found = Clients::new(self.impatient()).spot_prices(&types, product, now).await;
+        for (pool, price) in optional("Spot prices", found).unwrap_or_default() {
+            prices.entry(pool.instance_type).or_default().insert(pool.zone, price);
         }
         prices
     }
@@ -232,8 +237,4 @@ pub(super) fn listed_price(entry: &Value) -> Option<(f64, &str)> {
     dimensions.find_map(|it| {
         Some((dollars(it["pricePerUnit"]["USD"].as_str()?)?, it["unit"].as_str().unwrap_or_default()))
     })
-}
-
-fn dollars(text: &str) -> Option<f64> {
-    text.parse().ok().filter(|price: &f64| price.is_finite() && *price > 0.0)
 }

@@ -105,7 +105,8 @@ fn check_node(findings: &mut Findings, spec: &NodeSpec, instance: &Instance) {
     }
     if spec.service.all_types().iter().all(|name| name.as_str() != instance.pool.instance_type) {
         let message = format!("must include {}, the type of {id}", instance.pool.instance_type);
-        findings.refuse("InstanceTypes", message);
+        let has_requirements = spec.service.instance_requirements.is_some();
+        findings.refuse(if has_requirements { "InstanceRequirements" } else { "InstanceTypes" }, message);
     }
     if let Some(subnet) = instance.subnet.as_ref().filter(|subnet| !spec.service.subnet_ids.contains(subnet))
     {

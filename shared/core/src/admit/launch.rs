@@ -47,6 +47,7 @@ pub fn pin(findings: &mut Findings, spec: &Spec, mut imported: Option<Box<Launch
         imported: imported.is_some(),
         root_size: image
             .root_size
+            .max(lookup.other_image.as_ref().and_then(|other| other.root_size))
             .max(imported.as_ref().and_then(|imported| imported.root_volume.volume_size)),
         sizes: declared.volumes.iter().filter_map(|volume| Some((volume, size_of(volume)?))).collect(),
     };
@@ -228,14 +229,16 @@ fn check_types(findings: &mut Findings, spec: &Spec, launch: &Launch, image: &Im
     let lookup = findings.lookup;
     let path = if spec.service().is_some() { "InstanceTypes" } else { "InstanceType" };
     let types: Vec<&InstanceType> = spec.instance_types();
+    let other = spec.group().and_then(|group| group.other_image()).map(|(architecture, _)| architecture);
+    let runs = |architecture: &String| *architecture == image.architecture || other == Some(architecture);
+    let cure = if spec.group().is_some() { "; give Images one for it" } else { "" };
     for name in &types {
         match lookup.types.get(*name) {
             None => findings.refuse(path, format!("{name} is not an instance type in this Region")),
-            Some(facts)
-                if !image.architecture.is_empty() && !facts.architectures.contains(&image.architecture) =>
-            {
+            Some(facts) if !image.architecture.is_empty() && !facts.architectures.iter().any(runs) => {
                 let own = facts.architectures.join(" or ");
-                findings.refuse(path, format!("{name} is {own}, but the image is {}", image.architecture));
+                findings
+                    .refuse(path, format!("{name} is {own}, but the image is {}{cure}", image.architecture));
             }
             Some(_) => {}
         }

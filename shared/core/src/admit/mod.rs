@@ -3,17 +3,22 @@
 mod adoption;
 mod attachment;
 mod findings;
+mod group;
 mod guest;
 mod import;
 mod launch;
 mod node;
 mod snapshots;
 mod template;
+mod types;
 mod volumes;
+
+pub use types::choose_types;
 
 use chrono::TimeDelta;
 
 use self::findings::Findings;
+use crate::input::{Mistakes, Path};
 use crate::kinds::{self, Accepted};
 use crate::observed::Lookup;
 use crate::record::{Event, Pins, Record, Revision};
@@ -43,6 +48,22 @@ pub fn admit(record: &mut Record, lookup: &Lookup, now: Time) {
     } else {
         record.conclude(Err(mistakes.to_string()), now);
     }
+}
+
+/// What a spec would pin, or the mistakes that keep its instance types from being known.
+pub fn preview(record: &Record, lookup: &Lookup, spec: Spec, now: Time) -> Result<Revision, Mistakes> {
+    let mut findings = Findings::new(record, lookup);
+    let pins = pin(&mut findings, &spec, now);
+    // Whether a balancer or a volume is opted in has no bearing on the types.
+    let decisive =
+        ["ImageId", "Images", "LaunchTemplate", "SubnetIds", "InstanceTypes", "InstanceRequirements"]
+            .map(Path::from);
+    findings
+        .mistakes
+        .0
+        .retain(|mistake| decisive.iter().any(|path| mistake.path.0.first() == path.0.first()));
+    let revision = Revision { spec, pins, accepted_at: now, rolls_back: false, achieved_at: None };
+    if findings.mistakes.0.is_empty() { Ok(revision) } else { Err(findings.mistakes) }
 }
 
 pub(crate) fn accept(record: &mut Record, revision: Revision, lookup: &Lookup, now: Time) {
@@ -88,8 +109,10 @@ fn pin(findings: &mut Findings, spec: &Spec, now: Time) -> Pins {
         volumes::check_movable(findings, "VolumeId");
         return Pins::default();
     }
+    let (spec, chosen_types) = &types::resolve(findings, spec);
     let imported = import::check(findings, spec);
-    let mut pins = launch::pin(findings, spec, imported);
+    let mut pins = Pins { chosen_types: chosen_types.clone(), ..launch::pin(findings, spec, imported) };
+    types::check_member_limit(findings, spec);
     match spec {
         Spec::SpotRequest(spec) => launch::check_times(findings, spec, now),
         Spec::StatefulNode(spec) => node::check(findings, spec, &mut pins),
@@ -101,5 +124,6 @@ fn pin(findings: &mut Findings, spec: &Spec, now: Time) -> Pins {
     pins.mapped_volumes = volumes::mapped(findings, spec, &pins);
     pins.hibernation_size =
         spec.launch().and_then(|launch| volumes::hibernation_size(findings, spec, launch, &pins));
+    spec.group().into_iter().for_each(|group| group::pin(findings, spec, group, &mut pins));
     pins
 }

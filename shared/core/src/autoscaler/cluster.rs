@@ -54,6 +54,7 @@ pub enum Cordon {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Pod {
     pub id: PodId,
+    pub labels: Arc<Labels>,
     pub requests: Resources,
     pub rules: Arc<Rules>,
     pub pin: Option<Pin>,
@@ -132,6 +133,11 @@ impl Node {
     pub fn is_held(&self) -> bool {
         self.scale_down_disabled
             || self.lasting_pods().any(|pod| pod.pin.is_some() || pod.budget_objection().is_some())
+    }
+
+    /// Whether a pod on it may need its zone or its instance type.
+    pub fn is_tied(&self) -> bool {
+        self.lasting_pods().any(|pod| pod.rules.unevaluated.is_some() || pod.rules.names_a_pool())
     }
 
     pub(super) fn lasting_pods(&self) -> impl Iterator<Item = &Pod> {

@@ -12,6 +12,7 @@ use super::memory::Memory;
 use super::offer::Offer;
 use super::settings::AutoScaler;
 use super::shrink::{self, Idle, Removal};
+use super::topology;
 use crate::placement::Pool;
 
 /// To be stored as a whole: the target, the removals and the memory assume each other.
@@ -72,16 +73,17 @@ impl Pass<'_> {
         let nodes = members.iter().filter_map(|&(_, node)| node).collect_vec();
         decision.memory.learn_sizes(group, &members);
         let offers = Offer::all(settings, group, cluster, &nodes, &decision.memory);
+        let pending = topology::localize(cluster, &offers);
         let mut layout = Layout::new(cluster, &members, &offers, now);
 
         let unlaunched = decision.target.saturating_sub(group.staying());
-        let limit = unlaunched + (group.maximum - decision.target);
-        let mut growth = Growth::plan(&mut layout, &cluster.unschedulable, &offers, settings.headroom, limit);
+        let limit = group.maximum.saturating_sub(group.staying());
+        let mut growth = Growth::plan(&mut layout, &pending, &offers, settings.headroom, limit);
         decision.notes.append(&mut growth.notes);
         if growth.capped {
             decision.notes.push(format!("More instances are needed than the Maximum of {}", group.maximum));
         }
-        if growth.instances() > 0 && growth.offers.len() < offers.len() {
+        if growth.offers.len() < offers.len() {
             decision.pools = Some(growth.offers.iter().map(|offer| offer.pool.clone()).collect());
         }
 
@@ -89,12 +91,12 @@ impl Pass<'_> {
         decision.notes.extend(held);
         decision.memory.time_idle(&idle.iter().map(|idle| idle.instance_id).collect_vec(), now);
         let replacing = group.members.iter().any(|member| member.standing == Standing::Leaving);
-        let unneeded = if replacing { 0 } else { unlaunched.saturating_sub(growth.instances()) };
+        let unneeded = if replacing { 0 } else { unlaunched.saturating_sub(growth.units()) };
         let unneeded_for = decision.memory.time_overreach(unneeded > 0, now);
 
         let cooling_down = decision.memory.is_cooling_down(settings.cooldown, now);
-        if growth.for_pods > unlaunched || (growth.instances() > unlaunched && !cooling_down) {
-            self.grow(decision, &growth, growth.instances() - unlaunched);
+        if growth.for_pods > unlaunched || (growth.units() > unlaunched && !cooling_down) {
+            self.grow(decision, &growth, unlaunched);
         } else if cooling_down || decision.target == group.minimum {
             // Neither way is open.
         } else if unneeded_for >= self.evaluation() {
@@ -103,19 +105,20 @@ impl Pass<'_> {
                 unneeded,
                 "No pod needs the instances that could not be launched".to_owned(),
             );
-        } else if growth.instances() == 0 && !layout.crowded && group.staying() == decision.target {
+        } else if growth.units() == 0 && layout.displaced.is_empty() && group.staying() >= decision.target {
             self.shrink(decision, &mut layout, idle, &growth);
         }
     }
 
-    fn grow(&self, decision: &mut Decision, growth: &Growth, by: u32) {
+    fn grow(&self, decision: &mut Decision, growth: &Growth, unlaunched: u32) {
         let pods = growth.pods.first().map(|pod| {
             format!("{} with no room, such as {}", counted(growth.pods.len(), "pending pod"), pod.id)
         });
         let headroom = (growth.for_headroom > 0).then(|| format!("headroom of {}", growth.reserve));
         let causes = pods.into_iter().chain(headroom).join(", and for ");
-        decision.reason = Some(format!("Adding {} for {causes}", counted(by as usize, "instance")));
-        decision.target += by;
+        let instances = (growth.instances * (growth.units() - unlaunched)).div_ceil(growth.units());
+        decision.reason = Some(format!("Adding {} for {causes}", counted(instances as usize, "instance")));
+        decision.target = (self.group.staying() + growth.units()).min(self.group.maximum);
         decision.memory.grew(self.cluster.demand(), self.now);
     }
 
@@ -133,13 +136,14 @@ impl Pass<'_> {
             decision.notes.push(note.to_owned());
         }
         let share = candidates.len() * self.settings.down.max_scale_down_percentage as usize / 100;
-        let limit = share.max(1).min((decision.target - self.group.minimum) as usize);
-        decision.remove = shrink::remove(layout, &candidates, growth.reserve, limit);
+        let (staying, spare) = (self.group.staying(), self.group.staying() - self.group.minimum);
+        decision.remove = shrink::remove(layout, &candidates, growth.reserve, share.max(1), spare);
         if !decision.remove.is_empty() {
             let nodes = counted(decision.remove.len(), "node");
             let minutes = counted(self.settings.down.evaluation_periods as usize, "minute");
             let reason = format!("Removing {nodes} under half used for {minutes}");
-            self.lower(decision, decision.remove.len() as u32, reason);
+            let left = staying - decision.remove.iter().map(|removal| removal.units).sum::<u32>();
+            self.lower(decision, decision.target.saturating_sub(left), reason);
         }
     }
 

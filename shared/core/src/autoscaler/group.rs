@@ -2,6 +2,7 @@
 
 use crate::placement::Pool;
 
+/// Its bounds and its target are in the units that `MachineType::units` counts.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Group {
     pub types: Vec<MachineType>,
@@ -16,6 +17,7 @@ pub struct Group {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct MachineType {
     pub name: String,
+    pub units: u32,
     pub vcpus: u32,
     pub memory_mib: u64,
     pub gpus: u32,
@@ -28,6 +30,7 @@ pub struct MachineType {
 pub struct Member {
     pub instance_id: String,
     pub pool: Pool,
+    pub units: u32,
     pub standing: Standing,
     /// It was launched from earlier settings, so its node says nothing about the next one.
     pub outdated: bool,
@@ -45,6 +48,10 @@ pub enum Standing {
 
 impl Group {
     pub(super) fn staying(&self) -> u32 {
-        self.members.iter().map(|member| u32::from(member.standing != Standing::Leaving)).sum()
+        self.members
+            .iter()
+            .filter(|member| member.standing != Standing::Leaving)
+            .map(|member| member.units)
+            .sum()
     }
 }

@@ -17,8 +17,10 @@ pub(super) struct Growth<'a> {
     pub offers: Vec<&'a Offer>,
     /// The pods they are for.
     pub pods: Vec<&'a Pod>,
+    /// In the group's units.
     pub for_pods: u32,
     pub for_headroom: u32,
+    pub instances: u32,
     pub reserve: Reserve,
     /// More is needed than the limit allows.
     pub capped: bool,
@@ -26,10 +28,10 @@ pub(super) struct Growth<'a> {
 }
 
 impl<'a> Growth<'a> {
-    /// Places what it can of `pending` in the layout, and sizes at most `limit` instances for the rest.
+    /// Places what it can of `pending` in the layout, and sizes instances for the rest, until they reach `limit` units.
     ///
-    /// EC2 chooses among the pools, so the count assumes the largest. If smaller instances come, the next
-    /// pass adds more; assuming the smallest would pay for instances that nothing needs.
+    /// Placement chooses among the pools, so the count assumes the type that takes the fewest units. If less room
+    /// comes, the next pass adds more; assuming the least would pay for instances that nothing needs.
     pub fn plan(
         layout: &mut Layout<'a>,
         pending: &'a [Pod],
@@ -42,6 +44,7 @@ impl<'a> Growth<'a> {
             pods: Vec::new(),
             for_pods: 0,
             for_headroom: 0,
+            instances: 0,
             reserve: Reserve::NONE,
             capped: false,
             notes: Vec::new(),
@@ -49,6 +52,13 @@ impl<'a> Growth<'a> {
         let unseated = growth.seat(layout, pending);
         growth.choose_pools(&unseated, offers);
         let added = growth.pack(limit);
+        if growth.pods.is_empty() {
+            // Their replacement is launched before they are pending.
+            for pod in layout.displaced.iter().dedup_by(|a, b| a.requests == b.requests && a.rules == b.rules)
+            {
+                growth.narrow(|offer| offer.holds(pod));
+            }
+        }
 
         let hosts = || layout.members().chain(&added);
         growth.reserve = Reserve::new(headroom, hosts().map(|host| host.used).sum());
@@ -58,7 +68,7 @@ impl<'a> Growth<'a> {
         growth
     }
 
-    pub fn instances(&self) -> u32 {
+    pub fn units(&self) -> u32 {
         self.for_pods + self.for_headroom
     }
 
@@ -112,26 +122,19 @@ impl<'a> Growth<'a> {
         any
     }
 
-    fn largest(&self) -> Option<&'a Offer> {
-        self.offers.iter().copied().max_by_key(|offer| offer.room.size())
+    /// The roomiest offer of each weight, the heaviest first.
+    fn roomiest(&self) -> Vec<&'a Offer> {
+        let offers = self.offers.iter().copied().sorted_by_key(|offer| (offer.units, offer.room.size()));
+        offers.rev().unique_by(|offer| offer.units).collect()
     }
 
-    /// First fit, largest pod first.
     fn pack(&mut self, limit: u32) -> Vec<Host<'a>> {
-        let mut added: Vec<Host> = Vec::new();
-        let Some(offer) = self.largest() else { return added };
-        for &pod in &self.pods {
-            if let Some(host) = added.iter_mut().find(|host| host.has_promised_room(pod)) {
-                host.add(pod);
-            } else if self.for_pods < limit {
-                let mut host = Host::to_launch(offer);
-                host.add(pod);
-                added.push(host);
-                self.for_pods += 1;
-            } else {
-                self.capped = true;
-            }
-        }
+        let packings =
+            self.roomiest().into_iter().map(|offer| (offer.units, first_fit(&self.pods, offer, limit)));
+        let best = packings.min_by_key(|(units, (added, left_out))| (*left_out, units * added.len() as u32));
+        let Some((units, (added, left_out))) = best else { return Vec::new() };
+        self.instances = added.len() as u32;
+        (self.for_pods, self.capped) = (units * self.instances, left_out > 0);
         added
     }
 
@@ -140,18 +143,36 @@ impl<'a> Growth<'a> {
             self.notes.push(format!("No listed type can hold the headroom of {}", self.reserve));
             self.reserve = Reserve::NONE;
         } else if self.narrow(|offer| missing.is_helped_by(offer.room))
-            && let Some(offer) = self.largest()
+            && let Some(offer) = self.roomiest().pop()
         {
             let mut missing = Some(missing);
             while let Some(rest) = missing
-                && self.instances() < limit
+                && self.units() < limit
             {
                 missing = rest.less([offer.room].into_iter());
-                self.for_headroom += 1;
+                self.for_headroom += offer.units;
+                self.instances += 1;
             }
             self.capped |= missing.is_some();
         }
     }
+}
+
+/// The instances of one offer that hold these pods, largest pod first, and how many pods the limit leaves out.
+fn first_fit<'a>(pods: &[&'a Pod], offer: &'a Offer, limit: u32) -> (Vec<Host<'a>>, usize) {
+    let (mut added, mut left_out): (Vec<Host>, _) = (Vec::new(), 0);
+    for &pod in pods {
+        if let Some(host) = added.iter_mut().find(|host| host.has_promised_room(pod)) {
+            host.add(pod);
+        } else if added.len() as u32 * offer.units < limit {
+            let mut host = Host::to_launch(offer);
+            host.add(pod);
+            added.push(host);
+        } else {
+            left_out += 1;
+        }
+    }
+    (added, left_out)
 }
 
 fn why_unfit(pod: &Pod, offers: &[Offer]) -> String {

@@ -119,8 +119,8 @@ struct Allowed {
 pub(super) struct Layout<'a> {
     /// The members that stay, then the cluster's other nodes.
     pub hosts: Vec<Host<'a>>,
-    /// Pods of leaving members have found no other place.
-    pub crowded: bool,
+    /// The pods of leaving members that have found no other place.
+    pub displaced: Vec<&'a Pod>,
     /// Per host. Labels are compared once for a workload, not once for each of its pods.
     allowed: HashMap<&'a Rules, Vec<Allowed>>,
 }
@@ -141,10 +141,10 @@ impl<'a> Layout<'a> {
         let staying = staying.into_iter().map(|(member, node)| Host::of_member(member, node, offers, now));
 
         let mut layout =
-            Self { hosts: staying.chain(others).collect(), crowded: false, allowed: HashMap::new() };
+            Self { hosts: staying.chain(others).collect(), displaced: Vec::new(), allowed: HashMap::new() };
         for pod in leaving.into_iter().filter_map(|(_, node)| node).flat_map(Node::lasting_pods) {
             let placed = layout.relocate(pod).is_some() || layout.seat(pod).is_some();
-            layout.crowded |= !placed;
+            layout.displaced.extend((!placed).then_some(pod));
         }
         layout
     }

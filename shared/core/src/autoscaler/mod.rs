@@ -26,6 +26,7 @@ mod settings;
 mod shrink;
 #[cfg(test)]
 mod tests;
+mod topology;
 
 pub use cluster::{Budget, Cluster, Cordon, DaemonSet, Node, Pin, Pod, PodId, Snapshot};
 pub use credentials::{Credentials, Purpose};
@@ -34,9 +35,10 @@ pub use drain::{ClusterAction, Drain, Health, drain, health, remove_node, uncord
 pub use group::{Group, MachineType, Member, Standing};
 pub use memory::Memory;
 pub use resources::Resources;
-pub use rules::{Labels, Operator, Requirement, Rules, Term, Toleration};
+pub use rules::{Labels, Operator, Relation, Requirement, Rules, Term, Toleration, Topology};
 pub use settings::{Access, AutoScaler, ClusterSettings, Down, Headroom, Label, Taint, TaintEffect};
 pub use shrink::Removal;
+pub use topology::ZONE_LABEL;
 
 /// "1 pod", "2 pods".
 fn counted(count: usize, noun: &str) -> String {

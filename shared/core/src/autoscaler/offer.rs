@@ -12,6 +12,7 @@ use crate::placement::Pool;
 
 pub(super) struct Offer {
     pub pool: Pool,
+    pub units: u32,
     /// What is left once DaemonSets have theirs.
     pub room: Resources,
     labels: Labels,
@@ -37,6 +38,7 @@ impl Offer {
             allocatable.gpus = allocatable.gpus.max(machine.gpus.into());
             let bare = Self {
                 pool: Pool { instance_type: machine.name.clone(), zone: zone.clone() },
+                units: machine.units,
                 room: allocatable,
                 labels: labels(settings, machine, zone),
                 declared: settings.labels.clone(),

@@ -14,6 +14,10 @@ pub struct Rules {
     pub selector: Vec<Requirement>,
     /// Required node affinity. One term must hold, unless there are none.
     pub affinity: Vec<Term>,
+    /// The node affinity of each of its persistent volumes.
+    pub volumes: Vec<Vec<Term>>,
+    /// They apply to a pending pod only, once `topology::localize` has added them to `selector`.
+    pub topology: Vec<Topology>,
     pub tolerations: Vec<Toleration>,
     /// Requested resources that are not counted, such as huge pages. A node must at least have them.
     pub other_resources: Vec<String>,
@@ -21,8 +25,24 @@ pub struct Rules {
     pub claims: Vec<String>,
     /// The pod has anti-affinity to other workloads, so no pod is sure of a place beside it.
     pub repels: bool,
-    /// A rule that the scheduler applies and this module cannot, such as "pod affinity".
+    /// A rule that could keep the pod from moving to another node that has room, such as "pod affinity".
     pub unevaluated: Option<&'static str>,
+}
+
+/// A hard rule about the pods of its own namespace that `selector` matches.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Topology {
+    /// The node label whose values are the domains.
+    pub key: String,
+    pub selector: Vec<Requirement>,
+    pub relation: Relation,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Relation {
+    Spread { max_skew: u32, min_domains: u32 },
+    Near,
+    Apart,
 }
 
 /// Holds when all of its requirements do. As in Kubernetes, an empty term matches nothing.
@@ -71,6 +91,7 @@ pub(super) struct Traits<'a> {
 pub(super) enum Objection<'a> {
     Selector(&'a Requirement),
     Affinity,
+    Volume,
     Taint(&'a Taint),
     Resource(&'a str),
 }
@@ -80,12 +101,25 @@ impl Rules {
         self.objection(node).is_none()
     }
 
+    /// Whether its node selector and its node affinity hold.
+    pub(super) fn select(&self, node: Traits) -> bool {
+        !matches!(self.objection(node), Some(Objection::Selector(_) | Objection::Affinity))
+    }
+
+    pub(super) fn names_a_pool(&self) -> bool {
+        let mut requirements = self.selector.iter().chain(self.affinity.iter().flat_map(|term| &term.labels));
+        requirements.any(|wanted| wanted.key.ends_with("/zone") || wanted.key.ends_with("/instance-type"))
+    }
+
     pub(super) fn objection<'a>(&'a self, node: Traits<'a>) -> Option<Objection<'a>> {
         if let Some(unmet) = self.selector.iter().find(|wanted| !wanted.holds_in(node.labels)) {
             return Some(Objection::Selector(unmet));
         }
         if !self.affinity.is_empty() && !self.affinity.iter().any(|term| term.holds(node)) {
             return Some(Objection::Affinity);
+        }
+        if !self.volumes.iter().all(|terms| terms.iter().any(|term| term.holds(node))) {
+            return Some(Objection::Volume);
         }
         if let Some(taint) = node.taints.iter().find(|taint| !self.tolerate(taint)) {
             return Some(Objection::Taint(taint));
@@ -143,8 +177,12 @@ impl Requirement {
 impl fmt::Display for Objection<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
+            Self::Selector(wanted) if wanted.operator == Operator::NotIn => {
+                write!(f, "cannot run where {}={}", wanted.key, crate::listed(&wanted.values))
+            }
             Self::Selector(wanted) => write!(f, "needs the label {}={}", wanted.key, wanted.values.join(",")),
             Self::Affinity => write!(f, "has a node affinity that does not match"),
+            Self::Volume => write!(f, "has a persistent volume that is elsewhere"),
             Self::Taint(taint) => write!(f, "does not tolerate the taint {}", taint.key),
             Self::Resource(resource) => write!(f, "needs the resource {resource}"),
         }

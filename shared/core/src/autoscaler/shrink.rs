@@ -11,6 +11,7 @@ use super::layout::{Host, Layout};
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Removal {
     pub instance_id: String,
+    pub units: u32,
     pub reason: String,
 }
 
@@ -18,6 +19,7 @@ pub struct Removal {
 pub(super) struct Idle<'a> {
     pub instance_id: &'a str,
     pub is_empty: bool,
+    units: u32,
     node: &'a Node,
     host: usize,
     percent_used: u64,
@@ -37,6 +39,7 @@ pub(super) fn idle<'a>(layout: &Layout<'a>) -> (Vec<Idle<'a>>, Option<String>) {
             None => idle.push(Idle {
                 instance_id: &member.instance_id,
                 is_empty: host.pods.is_empty(),
+                units: member.units,
                 node,
                 host: index,
                 percent_used,
@@ -62,12 +65,13 @@ fn hold(node: &Node, pods: &[&Pod]) -> Option<String> {
     })
 }
 
-/// Removes up to `limit` of the candidates, each only if its pods and the reserve fit on what then remains.
+/// Removes up to `limit` of the candidates, worth up to `units`, each only if its pods and the reserve fit on what then remains.
 pub(super) fn remove(
     layout: &mut Layout,
     candidates: &[Idle],
     reserve: Reserve,
     limit: usize,
+    mut units: u32,
 ) -> Vec<Removal> {
     // A member that has not joined yet is no reason to remove a node that has.
     let keeps_reserve = |layout: &Layout| {
@@ -75,16 +79,17 @@ pub(super) fn remove(
     };
     let removal = |idle: &Idle| Removal {
         instance_id: idle.instance_id.to_owned(),
+        units: idle.units,
         reason: if idle.is_empty {
             format!("Node {} is empty", idle.node.name)
         } else {
             format!("Node {} is {}% used and its pods fit elsewhere", idle.node.name, idle.percent_used)
         },
     };
-    candidates
-        .iter()
-        .filter(|idle| layout.vacate(idle.host, keeps_reserve))
-        .take(limit)
-        .map(removal)
-        .collect_vec()
+    let can_go = |idle: &&Idle| {
+        let goes = idle.units <= units && layout.vacate(idle.host, keeps_reserve);
+        units -= if goes { idle.units } else { 0 };
+        goes
+    };
+    candidates.iter().filter(can_go).take(limit).map(removal).collect_vec()
 }

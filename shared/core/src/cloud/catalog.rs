@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use crate::ids::{Device, SecurityGroupId, SubnetId, TemplateId};
+use crate::ids::{Device, InstanceType, SecurityGroupId, SubnetId, TemplateId};
+use crate::placement::Pool;
 use crate::spec::{Ebs, ImageReference};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -21,6 +22,20 @@ pub struct TypeFacts {
     #[serde(default)]
     pub cannot_hibernate: bool,
 }
+
+/// What EC2 says of a spec's `InstanceRequirements`.
+#[derive(Clone, Debug)]
+pub enum Candidates {
+    Found {
+        facts: BTreeMap<InstanceType, TypeFacts>,
+        spot_prices: BTreeMap<Pool, f64>,
+    },
+    /// The first requirement after which no type is left.
+    NoneWith(String),
+}
+
+/// Those of the candidates that a resource will use, or why there are none.
+pub type ChosenTypes = Result<BTreeMap<InstanceType, TypeFacts>, String>;
 
 /// The parts of a user's launch template that spotkeeper's own settings must respect.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -6,10 +6,10 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::Time;
-use crate::ids::Kind;
+use crate::ids::{InstanceId, Kind};
 use crate::input::{self, Mistake, Mistakes};
 use crate::kinds::{Command, GroupCommand, NodeCommand};
-use crate::spec::{MEMBER_LIMIT, NAME_LIMIT};
+use crate::spec::{NAME_LIMIT, UNIT_LIMIT};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Request {
@@ -58,15 +58,17 @@ struct Fields {
     next_token: Option<String>,
     #[schemars(length(min = 1, max = 64))]
     from_backup: Option<String>,
-    #[schemars(range(max = MEMBER_LIMIT))]
+    #[schemars(range(max = UNIT_LIMIT))]
     target: Option<u32>,
     from: Option<Time>,
     to: Option<Time>,
     keep: Option<bool>,
+    instance_id: Option<InstanceId>,
+    off: Option<bool>,
 }
 
 /// Each action, with the fields that it needs and those that it may have.
-const ACTIONS: [(&str, &[&str], &[&str]); 14] = [
+const ACTIONS: [(&str, &[&str], &[&str]); 15] = [
     ("List", &[], &["Limit", "NextToken"]),
     ("ListKept", &[], &["Limit", "NextToken"]),
     ("Describe", &["Id"], &[]),
@@ -80,6 +82,7 @@ const ACTIONS: [(&str, &[&str], &[&str]); 14] = [
     ("Recycle", &["Id"], &["FromBackup"]),
     ("Roll", &["Id"], &[]),
     ("Scale", &["Id", "Target"], &[]),
+    ("Protect", &["Id", "InstanceId"], &["Off"]),
     ("Savings", &[], &["Id", "From", "To"]),
 ];
 
@@ -138,6 +141,10 @@ impl Request {
             "Scale" => {
                 command(Command::Group(GroupCommand::Scale { target: fields.target.unwrap_or_default() }))
             }
+            "Protect" => {
+                let (instance, is_on) = (fields.instance_id.unwrap_or_default(), fields.off != Some(true));
+                command(Command::Group(GroupCommand::Protect { instance, is_on }))
+            }
             "Savings" => Self::Savings { id: fields.id, from: fields.from, to: fields.to },
             _ => command(Command::Reconcile),
         })
@@ -153,6 +160,7 @@ pub fn help(complaint: Option<String>) -> Value {
             "InstanceType": "t3.micro",
         }),
         "Target" => json!(3),
+        "InstanceId" => json!("i-0123456789abcdef0"),
         _ => json!("my-resource"),
     };
     let events = ACTIONS.iter().map(|(action, needed, _)| {

@@ -76,7 +76,8 @@ pub struct Need {
     pub fallback: u32,
 }
 
-/// What these resources need of each quota. Each comes with its number of instances, and counts as its largest type.
+/// What these resources need of each quota. Each comes with its number of units, and counts as the type that takes
+/// the most vCPUs. A group that counts other than instances comes with its `Weights`.
 pub fn needs(resources: &[(Spec, u32)], vcpus: &BTreeMap<String, u32>) -> BTreeMap<Quota, Need> {
     let mut needs = BTreeMap::<_, Need>::new();
     for (spec, count) in resources {
@@ -87,21 +88,31 @@ pub fn needs(resources: &[(Spec, u32)], vcpus: &BTreeMap<String, u32>) -> BTreeM
         };
         let spot = count - on_demand;
         let falls_back = spec.strategy().is_some_and(|strategy| strategy.fallback_to_on_demand);
+        let most = spec.group().and_then(|group| group.strategy.max_on_demand).unwrap_or(spot);
+        let fallback = if falls_back { spot.min(most) } else { 0 };
         for (lifecycle, running, fallback) in
-            [(Lifecycle::Spot, spot, 0), (Lifecycle::OnDemand, on_demand, if falls_back { spot } else { 0 })]
+            [(Lifecycle::Spot, spot, 0), (Lifecycle::OnDemand, on_demand, fallback)]
         {
-            let mut largest = BTreeMap::<_, u32>::new();
+            let mut largest = BTreeMap::<_, Need>::new();
             for name in spec.instance_types().into_iter().filter(|_| running + fallback > 0) {
-                if let Some((quota, size)) = Quota::of(name.as_str(), lifecycle).zip(vcpus.get(name.as_str()))
-                {
-                    largest.entry(quota).and_modify(|most| *most = (*most).max(*size)).or_insert(*size);
-                }
+                let Some((quota, &size)) = Quota::of(name.as_str(), lifecycle).zip(vcpus.get(name.as_str()))
+                else {
+                    continue;
+                };
+                let weight = spec
+                    .group()
+                    .and_then(|group| group.capacity.weights.get(name.as_str()))
+                    .map_or(1, |it| *it);
+                let most = largest.entry(quota).or_default();
+                most.running = most.running.max(running.div_ceil(weight) * size);
+                most.fallback = most.fallback.max(fallback.div_ceil(weight) * size);
+                most.successor = most.successor.max(if running > 0 { size } else { 0 });
             }
-            for (quota, size) in largest {
+            for (quota, most) in largest {
                 let need = needs.entry(quota).or_default();
-                need.running += running * size;
-                need.fallback += fallback * size;
-                need.successor = need.successor.max(if running > 0 { size } else { 0 });
+                need.running += most.running;
+                need.fallback += most.fallback;
+                need.successor = need.successor.max(most.successor);
             }
         }
     }

@@ -5,6 +5,7 @@ pub mod cloudformation;
 pub mod console;
 pub mod doctor;
 pub mod kept;
+pub mod look;
 mod parameters;
 pub mod preview;
 pub mod reconcile;

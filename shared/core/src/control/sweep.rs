@@ -35,6 +35,9 @@ pub struct Summary {
     /// Its balancers' verdicts are part of the fingerprint.
     #[serde(rename = "b")]
     pub balanced: bool,
+    /// It is to get a [look](super::look).
+    #[serde(rename = "l", skip_serializing_if = "std::ops::Not::not")]
+    pub wants_look: bool,
     /// Its stack is to be asked whether it has taken the resource.
     #[serde(rename = "c", skip_serializing_if = "std::ops::Not::not")]
     pub unconfirmed: bool,
@@ -64,6 +67,7 @@ impl Summary {
             due,
             fingerprint: idle.then_some(record.status.fingerprint),
             balanced: !record.ledger.balancers.is_empty(),
+            wants_look: super::look::is_wanted(record),
             unconfirmed: record.goal == Goal::Keep && record.unconfirmed().is_some(),
             volume,
             unaccounted: NonZeroUsize::new(record.ledger.unaccounted.len()),

@@ -38,6 +38,8 @@ pub fn describe(record: &Record, observed: &Observed, now: Time) -> Value {
     let members = record.ledger.members.values().take(INSTANCES_SHOWN);
     let instances: Vec<_> =
         members.map(|member| describe_member(member, observed.instances.get(&member.id))).collect();
+    let group = if let KindState::Group(group) = &record.kind_state { Some(group) } else { None };
+    let chosen_types = record.revision.as_ref().map(|revision| &revision.pins.chosen_types);
     let node = if let KindState::Node(node) = &record.kind_state { Some(node) } else { None };
     let backups = node.iter().flat_map(|node| node.backups.iter().rev());
     let backups =
@@ -56,6 +58,9 @@ pub fn describe(record: &Record, observed: &Observed, now: Time) -> Value {
         "Failure": record.status.failure,
         "Desired": desired,
         "Attributes": attributes(record, observed, now),
+        "InstanceTypes": chosen_types.filter(|types| !types.is_empty()),
+        "Weights": group.map(|group| &group.weights).filter(|weights| !weights.is_empty()),
+        "Protected": group.map(|group| &group.protected).filter(|ids| !ids.is_empty()),
         "Instances": instances,
         "Backups": (!backups.is_empty()).then_some(backups),
         "Kept": (!kept.is_empty()).then_some(kept),

@@ -61,6 +61,9 @@ impl Conformed {
         let given = value
             .as_object()
             .ok_or_else(|| format!("expected a block of properties, got {}", shown(value)))?;
+        if schema["additionalProperties"].is_object() {
+            return self.map(given, schema, path);
+        }
         let Some(known) = schema["properties"].as_object() else { return Ok(value.clone()) };
         if given.len() > BLOCK_LIMIT {
             return Err(format!("has {} properties; the limit is {BLOCK_LIMIT}", given.len()));
@@ -85,6 +88,24 @@ impl Conformed {
             );
         }
         Ok(clean.into())
+    }
+
+    /// A block whose names are the user's own.
+    fn map(&mut self, given: &Map<String, Value>, schema: &Value, path: &Path) -> Result<Value, String> {
+        if let Some(limit) = schema["maxProperties"].as_u64().filter(|limit| given.len() as u64 > *limit) {
+            return Err(format!("has {} entries; the limit is {limit}", given.len()));
+        }
+        if given.keys().any(|name| !(1..=255).contains(&name.trim().chars().count())) {
+            return Err("each name must have 1 to 255 characters".into());
+        }
+        let entry = |(name, value): (&String, &Value)| {
+            let schema = &schema["additionalProperties"];
+            (
+                name.trim().to_owned(),
+                self.read(value, schema, &path.key(name)).unwrap_or_else(|| stand_in(schema)),
+            )
+        };
+        Ok(Value::Object(given.iter().map(entry).collect()))
     }
 
     fn list(&mut self, value: &Value, schema: &Value, path: &Path) -> Result<Value, String> {

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::BLOCK_LIMIT;
 use super::scalar::{scalar_text, shown};
-use crate::spec::{Schedule, UserData, Window, parse_cron, parse_time_zone};
+use crate::spec::{UserData, When, Window, parse_cron, parse_time_zone};
 use crate::tags::{ADOPT, PREFIX, Tags};
 
 pub(super) fn read(format: &str, text: &str) -> Result<Value, String> {
@@ -38,7 +38,7 @@ pub(super) fn read(format: &str, text: &str) -> Result<Value, String> {
 fn cron(text: &str) -> Result<String, String> {
     parse_cron(text)?;
     let text = text.split_whitespace().join(" ");
-    let schedule = Schedule { cron: Some(text.clone()), ..Schedule::default() };
+    let schedule = When { cron: Some(text.clone()), ..When::default() };
     let first = schedule.next_after(DateTime::UNIX_EPOCH);
     first.map(|_| text).ok_or_else(|| "names a day that never comes; check the day and the month".into())
 }

@@ -61,8 +61,10 @@ pub(super) fn mount_point(text: &str) -> Result<String, String> {
     }
 }
 
-/// Each broken rule: the properties that it read, the first being at fault, and the message.
-pub(super) fn broken_rules(spec: &Spec) -> Vec<(Vec<String>, String)> {
+/// Each with the properties that it looked at, of which the first is at fault, and its message.
+pub(super) type BrokenRules = Vec<(Vec<String>, String)>;
+
+pub(super) fn broken_rules(spec: &Spec) -> BrokenRules {
     let mut broken = Vec::new();
     let mut refuse = |is_broken: bool, paths: &[&str], message: &str| {
         broken

@@ -1,11 +1,13 @@
 //! Turns properties, as users type them, into a [`Spec`] or a list of every mistake in them.
 
+mod capacity;
 mod conform;
 mod formats;
 mod guest;
 mod launchable;
 mod mistake;
 mod reference;
+mod requirements;
 mod rules;
 mod scalar;
 mod schema;

@@ -61,6 +61,7 @@ fn takes(property: &Value) -> String {
         }
         ("integer" | "number", _) => "number".into(),
         ("boolean", _) => "boolean".into(),
+        ("object", _) if property["additionalProperties"].is_object() => "map".into(),
         ("object", _) => "block".into(),
         _ if property["maxLength"].is_number() => format!("text, up to {}", property["maxLength"]),
         _ => "text".into(),

@@ -6,7 +6,7 @@ use super::{Mistake, Path};
 use crate::ids::Kind;
 use crate::spec::{
     AddressKind, AttachmentSpec, Ebs, GroupSpec, HealthSource, InterruptionBehavior, Labels, Launch,
-    NodeSpec, Orientation, RequestSpec, RequestType, RevertToSpot, Service, Spec, Strategy, VolumeType,
+    NodeSpec, Orientation, RequestSpec, RequestType, RevertToSpot, Service, Spec, Strategy, VolumeType, When,
 };
 
 /// Of EC2's 50 tags, the rest are spotkeeper's own, `Name`, and the opt-in tag.
@@ -29,7 +29,9 @@ pub(super) fn check(spec: &Spec, imported: bool) -> Vec<Broken> {
     if let Some(labels) = spec.labels() {
         rules.labels(labels, spec);
     }
-    for (paths, message) in super::guest::broken_rules(spec) {
+    let of_types = spec.service().into_iter().flat_map(super::requirements::broken_rules);
+    let of_capacity = spec.group().into_iter().flat_map(super::capacity::broken_rules);
+    for (paths, message) in itertools::chain!(super::guest::broken_rules(spec), of_types, of_capacity) {
         rules.refuse(true, &paths.iter().map(String::as_str).collect_vec(), &message);
     }
     match spec {
@@ -133,13 +135,6 @@ impl Rules {
     }
 
     fn service(&mut self, service: &Service, strategy: &Strategy, has_cluster: bool) {
-        let unlisted = service
-            .preferred_instance_types
-            .iter()
-            .filter(|name| !service.instance_types.contains(name))
-            .join(", ");
-        let message = format!("{unlisted} must also be in InstanceTypes");
-        self.refuse(!unlisted.is_empty(), &["PreferredInstanceTypes", "InstanceTypes"], &message);
         let missing = match service.health_check.source {
             Some(HealthSource::TargetGroup) if service.target_group_arns.is_empty() => "TargetGroupArns",
             Some(HealthSource::Elb) if service.load_balancer_names.is_empty() => "LoadBalancerNames",
@@ -184,20 +179,7 @@ impl Rules {
             spec.persistence.root_volume || spec.keeps_data_volumes() && !spec.launch.volumes.is_empty();
         let pointless = spec.persistence.backup.is_some() && !keeps_disks;
         self.refuse(pointless, &["Persistence.Backup", "Volumes"], "the node keeps no volume to back up");
-        for (index, schedule) in spec.schedules.iter().enumerate() {
-            let entry = format!("Schedules[{index}]");
-            self.refuse(
-                schedule.cron.is_some() == schedule.at.is_some(),
-                &[&entry],
-                "give one of Cron and At",
-            );
-            let zoned = schedule.at.is_some() && schedule.time_zone.is_some();
-            self.refuse(
-                zoned,
-                &[&format!("{entry}.TimeZone")],
-                "applies only to Cron; At has its own offset",
-            );
-        }
+        self.schedules(spec.schedules.iter().map(|schedule| &schedule.when));
         let private =
             spec.launch.associate_public_ip_address == Some(false) && spec.elastic_ip_allocation_id.is_none();
         for (index, record) in spec.dns_records.iter().enumerate() {
@@ -216,10 +198,29 @@ impl Rules {
         }
     }
 
+    fn schedules<'a>(&mut self, schedules: impl Iterator<Item = &'a When>) {
+        for (index, schedule) in schedules.enumerate() {
+            let entry = format!("Schedules[{index}]");
+            self.refuse(
+                schedule.cron.is_some() == schedule.at.is_some(),
+                &[&entry],
+                "give one of Cron and At",
+            );
+            let zoned = schedule.at.is_some() && schedule.time_zone.is_some();
+            self.refuse(
+                zoned,
+                &[&format!("{entry}.TimeZone")],
+                "applies only to Cron; At has its own offset",
+            );
+        }
+    }
+
     fn group(&mut self, spec: &GroupSpec) {
         self.service(&spec.service, &spec.strategy.shared, spec.auto_scaler.is_some());
-        let inverted = spec.capacity.minimum > spec.capacity.maximum;
-        self.refuse(inverted, &["Capacity.Minimum", "Capacity.Maximum"], "is above Maximum");
+        self.schedules(spec.schedules.iter().map(|schedule| &schedule.when));
+        let unclear =
+            spec.images.as_ref().is_some_and(|images| images.arm64.is_some() == images.x86_64.is_some());
+        self.refuse(unclear, &["Images"], "give one of arm64 and x86_64; ImageId is for the other");
         let both = spec.strategy.spot_percentage.is_some() && spec.strategy.on_demand_count.is_some();
         self.refuse(both, &["Strategy.OnDemandCount"], "give this or SpotPercentage, not both");
         for (path, message) in spec.auto_scaler.iter().flat_map(|scaler| scaler.check()) {

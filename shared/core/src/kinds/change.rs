@@ -3,7 +3,7 @@
 use std::fmt;
 
 use crate::Time;
-use crate::ids::ResourceId;
+use crate::ids::{InstanceId, ResourceId};
 use crate::observed::Lookup;
 use crate::record::{Ledger, Revision};
 
@@ -25,10 +25,11 @@ pub enum NodeCommand {
     Recycle { from_backup: Option<String> },
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum GroupCommand {
     Roll,
     Scale { target: u32 },
+    Protect { instance: InstanceId, is_on: bool },
 }
 
 impl fmt::Display for Command {
@@ -43,6 +44,9 @@ impl fmt::Display for Command {
             }
             Self::Group(GroupCommand::Roll) => formatter.write_str("Roll"),
             Self::Group(GroupCommand::Scale { target }) => write!(formatter, "Scale to {target}"),
+            Self::Group(GroupCommand::Protect { instance, is_on }) => {
+                write!(formatter, "{} {instance}", if *is_on { "Protect" } else { "Stop protecting" })
+            }
         }
     }
 }

@@ -18,7 +18,9 @@ pub fn commitment_wanted(record: &Record, market: &Market, now: Time) -> Option<
             (1, u32::from(spec.strategy.lifecycle == Lifecycle::OnDemand))
         }
         (Spec::SpotGroup(spec), KindState::Group(state)) => {
-            (state.target(spec), spec.strategy.on_demand_share(state.target(spec)))
+            // Commitments count instances, and no more are claimed than the largest type would need.
+            let (target, weight) = (state.target(spec), state.weights.values().copied().max().unwrap_or(1));
+            (target.div_ceil(weight), spec.strategy.on_demand_share(target) / weight)
         }
         _ => (0, 0),
     };

@@ -13,14 +13,17 @@ mod view;
 pub(crate) use change::Accepted;
 pub use change::{Command, GroupCommand, NodeCommand};
 pub use commitment::commitment_wanted;
+pub use group::Reader;
 pub(crate) use node::pin_mapped_volumes;
 pub(crate) use request::is_replaced_by;
 
 pub(crate) use view::{Change, Effect, text};
 
+use std::collections::BTreeSet;
+
 use itertools::Itertools;
 
-use crate::cloud::Instance;
+use crate::cloud::{Instance, Metric};
 use crate::ids::Kind;
 use crate::members::sync::Ended;
 use crate::observed::{Observed, Reads, Selection};
@@ -96,6 +99,38 @@ pub fn reads(record: &Record) -> Reads {
     reads
 }
 
+/// The metrics to read now, if any.
+pub fn metric_reads(record: &Record, reader: Reader, now: Time) -> Option<BTreeSet<Metric>> {
+    let (revision, KindState::Group(state)) = (record.revision.as_ref()?, &record.kind_state) else {
+        return None;
+    };
+    let tracked = group::Tracked { revision, spec: revision.spec.group()?, state, ledger: &record.ledger };
+    tracked.reads(reader, now).filter(|_| record.goal == Goal::Keep)
+}
+
+/// Whether it follows something that only a [look](crate::control::look) can see.
+pub(crate) fn is_watched(record: &Record) -> bool {
+    record
+        .revision
+        .as_ref()
+        .and_then(|revision| revision.spec.group())
+        .is_some_and(|spec| spec.is_autoscaled())
+}
+
+pub(crate) fn finds_work(pass: &mut Pass, state: &mut KindState) -> bool {
+    match (pass.given.revision.and_then(|it| Some((it, it.spec.group()?))), state) {
+        (Some((revision, spec)), KindState::Group(state)) => group::finds_work(pass, revision, spec, state),
+        _ => false,
+    }
+}
+
+/// Makes the next pass read the metrics, however recently the last did.
+pub(crate) fn forget_last_reading(state: &mut KindState) {
+    if let KindState::Group(state) = state {
+        state.tracking.read_at = None;
+    }
+}
+
 /// The existing things that a proposed spec would adopt or use. `imported` is what `ImportFrom` leads to.
 pub fn proposal_reads(record: &Record, spec: &Spec, imported: Option<&Instance>) -> Reads {
     let mut reads = Reads::default();
@@ -126,7 +161,7 @@ pub(crate) fn accept(state: &mut KindState, mut accepted: Accepted, old: Option<
             node::accept(state, &mut accepted, Some(old), new)
         }
         (KindState::Group(state), Some(Spec::SpotGroup(old)), Spec::SpotGroup(new)) => {
-            group::accept(state, old, new)
+            group::accept(state, &accepted, old, new)
         }
         _ => {}
     }
@@ -145,11 +180,12 @@ pub(crate) fn plan(pass: &mut Pass, revision: &Revision, state: &mut KindState, 
 }
 
 /// Plans a delete that leaves everything running.
-pub(crate) fn release(pass: &mut Pass, state: &KindState) {
+pub(crate) fn release(pass: &mut Pass, state: &mut KindState) {
     match state {
+        KindState::Group(state) => group::release(pass, state),
         KindState::Attachment(state) => attachment::release(pass, state),
         KindState::Node(state) if !node::remove_additions(pass, state) => return,
-        _ => {}
+        KindState::Node(_) | KindState::Request(_) => {}
     }
     members::delete::release_all(pass);
 }
@@ -177,7 +213,7 @@ pub(crate) fn command(record: &mut Record, command: &Command) -> Result<(), Stri
                 .map_err(|why| format!("{name} {why}"))?
         }
         (Command::Group(command), Spec::SpotGroup(spec), KindState::Group(state)) => {
-            group::command(*command, spec, state, &record.ledger)
+            group::command(command, spec, state, &record.ledger).map_err(|why| format!("{name} {why}"))?
         }
         (Command::Node(_), ..) => {
             return Err(format!("{command} is for a StatefulNode, and {name} is a {kind}."));
@@ -204,7 +240,7 @@ pub(crate) fn effect(record: &Record, change: &Change, old: &Spec, new: &Spec) -
     let effect = match (old, new) {
         (Spec::SpotRequest(_), _) => request::effect(change, record),
         (Spec::StatefulNode(old), Spec::StatefulNode(new)) => Some(node::effect(change, old, new)),
-        (_, Spec::SpotGroup(new)) => group::effect(change, new),
+        (_, Spec::SpotGroup(new)) => group::effect(change, record, new),
         (Spec::VolumeAttachment(_), _) => attachment::effect(change),
         _ => None,
     };

@@ -97,8 +97,8 @@ fn fail_on_new_balancer(pass: &mut Pass, check: &HealthCheck, not_healthy: &[Mem
     let Some((balancer, revision)) = balancers::unproven(pass).zip(pass.given.revision) else {
         return;
     };
-    let launch = revision.launch_digest();
-    let is_sound = |member: &&Member| member.phase == Phase::Serving && member.launch == launch;
+    let launch = revision.launch_digests();
+    let is_sound = |member: &&Member| member.phase == Phase::Serving && launch.contains(&member.launch);
     let rejected = not_healthy.iter().filter(is_sound).filter(|member| is_unhealthy(pass, member, check));
     let rejected = listed(rejected.map(|member| &member.id));
     if !rejected.is_empty() {

@@ -26,7 +26,8 @@ pub fn open(pass: &mut Pass, revision: &Revision, launch: NewLaunch) -> Token {
     let tags = super::tags::at_creation(pass, &token, TagSet::Instance);
     let volume_tags = super::tags::at_creation(pass, &token, TagSet::Volume);
     let mut order = LaunchOrder { count, purchase, method, tags, volume_tags };
-    order.tags.insert(tags::LAUNCH.into(), revision.launch_digest());
+    let instance_type = order.method.places().first().map_or("", |place| &place.pool.instance_type);
+    order.tags.insert(tags::LAUNCH.into(), revision.for_type(instance_type).launch_digest());
     let intent = Intent { order, purpose, reason, detail, unanswered_at: None, answer: None };
     pass.ledger.intents.insert(token.clone(), intent);
     token
@@ -148,6 +149,11 @@ pub fn add_member(pass: &mut Pass, member: Member) {
         Purpose::Fallback => {
             pass.note_on(&member.id, Event::FellBack, "On-Demand, because Spot cannot be used now.")
         }
+        Purpose::Spread if member.lifecycle == Lifecycle::OnDemand => pass.note_on(
+            &member.id,
+            Event::FellBack,
+            "On-Demand, because more Spot is too likely to be lost.",
+        ),
         _ if member.lifecycle == Lifecycle::Spot => {
             pass.record_sighting(&member.place.pool, member.launched_at, Seen::Launched)
         }

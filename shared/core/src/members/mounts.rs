@@ -40,7 +40,9 @@ pub enum Standing {
 /// For volumes that come with their instance, as a request's and a group's do.
 pub fn follow_launched(pass: &mut Pass, members: &[Member]) {
     let revisions = itertools::chain(pass.given.revision, pass.given.previous);
-    for revision in revisions.filter(|revision| revision.spec.has_mounts()) {
+    let revisions: Vec<_> = revisions.filter(|revision| revision.spec.has_mounts()).collect();
+    let others: Vec<_> = revisions.iter().filter_map(|revision| revision.with_other_image()).collect();
+    for revision in revisions.into_iter().chain(&others) {
         let (digest, entries) = (revision.launch_digest(), revision.launch().volumes);
         for member in members.iter().filter(|member| member.launch == digest) {
             tell(pass, member, &entries, |entry, _| found_at_launch(revision, entry));

@@ -31,6 +31,7 @@ impl Choice {
             Purpose::Commitment => Some("a reservation or a Savings Plan pays for it"),
             Purpose::Revert => Some("Spot is worth trying again"),
             Purpose::Rebalance => Some("EC2 recommends a rebalance"),
+            Purpose::Spread => Some("the loss of a pool would otherwise take too much of the group"),
         }
     }
 }
@@ -88,6 +89,19 @@ impl<'a> PoolChooser<'a> {
         Self { strategy: self.strategy, spot: narrowed(&self.spot), on_demand: narrowed(&self.on_demand) }
     }
 
+    pub fn spot_within(&self, allowed: impl Fn(&Pool) -> bool) -> Self {
+        Self { on_demand: self.on_demand.clone(), ..self.within(allowed) }
+    }
+
+    pub fn falling_back(mut self, is_allowed: bool) -> Self {
+        self.spot.fallback_after.take_if(|_| !is_allowed);
+        self
+    }
+
+    pub fn spot_query(&self) -> &PlacementQuery {
+        &self.spot
+    }
+
     /// Spot if the policy thinks it worth trying, else On-Demand if allowed. The error says why neither can be used now.
     pub fn spot_first(&self, pass: &mut Pass) -> Result<Choice, Wait> {
         let since = pass.ledger.outage.start_shortage(pass.now);
@@ -101,27 +115,16 @@ impl<'a> PoolChooser<'a> {
         }
         let Advice { choice, reason } = placement::where_to_launch(&pass.market, &self.spot, since, pass.now);
         match choice {
-            Placement::Spot(pools) => Ok(self.narrowed(pass, Choice::spot(pools, Purpose::Capacity, reason))),
+            Placement::Spot(pools) => Ok(Choice::spot(pools, Purpose::Capacity, reason)),
             Placement::OnDemand(cause) => match self.on_demand(pass, Purpose::Fallback, &reason) {
-                Ok(choice) if cause == Fallback::AllRefused => Ok(self.with_next_try_of_spot(pass, choice)),
+                Ok(choice) if cause == Fallback::AllRefused && pass.rules.members == MemberCount::One => {
+                    Ok(self.with_next_try_of_spot(pass, choice))
+                }
                 Ok(choice) => Ok(choice),
                 Err(shortage) => self.any_spot(&pass.market, pass.now).ok_or(shortage),
             },
             Placement::WaitUntil(until) => Err(Wait { reason: explained(pass, &reason), until }),
         }
-    }
-
-    /// A node takes pools in order. A group hands them all to a fleet, which does not.
-    fn narrowed(&self, pass: &Pass, mut choice: Choice) -> Choice {
-        if pass.rules.members != MemberCount::Many {
-            return choice;
-        }
-        choice.pools = placement::shortlist(&pass.market, &self.spot, choice.pools, pass.now);
-        if let count @ 2.. = choice.pools.len() {
-            let order = format!("EC2 picks among {count} pools, and need not follow this ranking. ");
-            choice.reason.insert_str(0, &order);
-        }
-        choice
     }
 
     /// Adds to a fallback's reason how long it will last, since waiting leaves no entry in the history.
@@ -166,7 +169,7 @@ impl<'a> PoolChooser<'a> {
         if choice.is_none() {
             pass.plan.remind(pass.now + seconds(300));
         }
-        choice.map(|choice| self.narrowed(pass, choice))
+        choice
     }
 
     /// On-Demand in one of these paid-for pools, unless they have all just refused.
@@ -175,20 +178,36 @@ impl<'a> PoolChooser<'a> {
         self.within(|pool| paid.contains(pool)).on_demand(pass, Purpose::Commitment, reason).ok()
     }
 
-    /// Spot pools for an On-Demand member to return to, if now is the time. Otherwise sets a reminder.
-    pub fn revert(&self, pass: &mut Pass, member: &Member, default: RevertToSpot) -> Option<Choice> {
+    /// Whether `RevertToSpot` allows a return now. If it will later, sets a reminder.
+    pub fn may_revert(&self, pass: &mut Pass, default: RevertToSpot) -> bool {
         let now = pass.now;
         let opens_at = match self.strategy.revert_to_spot.unwrap_or(default) {
-            RevertToSpot::Never => return None,
-            RevertToSpot::Always => now,
+            RevertToSpot::Never => None,
+            RevertToSpot::Always => Some(now),
             RevertToSpot::Windows => {
-                self.strategy.revert_windows.iter().filter_map(|window| window.next_open(now)).min()?
+                self.strategy.revert_windows.iter().filter_map(|it| it.next_open(now)).min()
             }
         };
-        if opens_at > now {
-            pass.plan.remind(opens_at);
-            return None;
-        }
+        opens_at.filter(|at| now < *at).into_iter().for_each(|at| pass.plan.remind(at));
+        opens_at == Some(now)
+    }
+
+    /// The Spot pools that a full group may move to now, and when the next other one opens.
+    pub fn spot_to_move_to(&self, pass: &Pass, is_returning: bool) -> (Choice, Option<Time>) {
+        let by_price = (is_returning && pass.ledger.retry_now)
+            .then(|| Market { memory: Default::default(), ..pass.market.clone() });
+        let (pools, opens_at) = placement::pools_to_move_to(
+            by_price.as_ref().unwrap_or(&pass.market),
+            &self.spot,
+            is_returning,
+            pass.now,
+        );
+        (Choice::spot(pools, Purpose::Spread, String::new()), opens_at)
+    }
+
+    /// Spot pools for an On-Demand node to return to, if now is the time. Otherwise sets a reminder.
+    pub fn revert(&self, pass: &mut Pass, member: &Member, default: RevertToSpot) -> Option<Choice> {
+        let now = self.may_revert(pass, default).then_some(pass.now)?;
         let advice =
             placement::when_to_revert(&pass.market, &self.spot, &member.place.pool, member.launched_at, now);
         match advice.choice {
@@ -214,8 +233,7 @@ impl<'a> PoolChooser<'a> {
             return None;
         }
         let advice = placement::safer_pools(&pass.market, &self.spot, &member.place.pool, pass.now);
-        (!advice.choice.is_empty())
-            .then(|| self.narrowed(pass, Choice::spot(advice.choice, Purpose::Rebalance, advice.reason)))
+        (!advice.choice.is_empty()).then(|| Choice::spot(advice.choice, Purpose::Rebalance, advice.reason))
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Observed;
-use crate::cloud::{Existing, ImageFacts, SecurityGroup, Subnet, TemplateFacts, TypeFacts};
+use crate::cloud::{ChosenTypes, Existing, ImageFacts, SecurityGroup, Subnet, TemplateFacts, TypeFacts};
 use crate::ids::{Device, HostedZoneId, InstanceType, SnapshotId};
 use crate::spec::Balancer;
 use crate::tags::Tags;
@@ -12,12 +12,17 @@ use crate::tags::Tags;
 #[derive(Debug, Default)]
 pub struct Lookup {
     pub image: Option<ImageFacts>,
+    pub other_image: Option<ImageFacts>,
     pub template: Option<TemplateFacts>,
     /// The subnets that were named, or else the default ones.
     pub subnets: Vec<Subnet>,
     /// The groups named by id or by name, and the VPC's default group.
     pub security_groups: Vec<SecurityGroup>,
     pub types: BTreeMap<InstanceType, TypeFacts>,
+    /// For `InstanceRequirements`, once the image and the subnets are known. They are among `types` too.
+    pub chosen_types: Option<ChosenTypes>,
+    /// The URL of each queue, by name.
+    pub queues: BTreeMap<String, String>,
     /// The zones that offer each type.
     pub offerings: BTreeMap<InstanceType, BTreeSet<String>>,
     pub snapshot_sizes: BTreeMap<SnapshotId, u32>,

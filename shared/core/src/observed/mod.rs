@@ -14,8 +14,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::autoscaler;
 use crate::cloud::{
-    Address, Checks, CommandEnd, DnsName, Image, ImageFacts, Instance, Interface, Progress, RecordSet,
-    Snapshot, SpotRequest, Targets, Volume, VolumeState,
+    Address, Checks, CommandEnd, DnsName, Image, ImageFacts, Instance, Interface, Metric, Progress,
+    RecordSet, Snapshot, SpotRequest, Targets, Volume, VolumeState,
 };
 use crate::commitments::Claim;
 use crate::guest::MountReport;
@@ -24,6 +24,7 @@ use crate::ids::{
 };
 use crate::placement::Market;
 use crate::record::{Record, Source};
+use crate::scaling::Point;
 use crate::spec::Balancer;
 use crate::tags::Tags;
 
@@ -62,9 +63,14 @@ pub struct Observed {
     /// On-Demand capacity that is already paid for, and set aside for this resource.
     pub claim: Option<Claim>,
     pub cluster: Option<autoscaler::Snapshot>,
+    /// `None` if this pass did not read them.
+    pub metrics: Option<Readings>,
     /// The record of an attachment's `Target`.
     pub target: Option<Record>,
 }
+
+/// A metric that could not be read has no entry.
+pub type Readings = BTreeMap<Metric, Vec<Point>>;
 
 /// Anything that carries tags and is not already on its way out.
 pub struct Tagged<'a> {

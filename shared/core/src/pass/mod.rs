@@ -224,6 +224,7 @@ impl<'a> Pass<'a> {
             interrupted: member.reclaim_at.is_some(),
             price: self.market.spot_prices.get(&member.place.pool).copied(),
             on_demand_price: self.market.on_demand_prices.get(&member.place.pool.instance_type).copied(),
+            is_spares: false,
         }
     }
 

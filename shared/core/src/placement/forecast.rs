@@ -10,15 +10,15 @@ use super::{Market, PlacementQuery, Pool, Seen, spoken};
 /// Evidence loses half its weight in this many hours.
 const HALF_LIFE_HOURS: f64 = 48.0;
 /// How long an instance is expected to last in a market of which nothing is known. It counts as one run.
-const PRIOR_LIFE_HOURS: f64 = 5.0;
+pub(super) const PRIOR_LIFE_HOURS: f64 = 5.0;
 /// A pool is taken to be like the resource's other pools until it has about this many runs of its own.
 const MARKET_WEIGHT_RUNS: f64 = 4.0;
 /// A pool whose instances last this many times the break-even time is asked again at once.
 const SAFE_MULTIPLE: f64 = 3.0;
 /// Spot over On-Demand, where either price is missing.
-const ASSUMED_PRICE_RATIO: f64 = 0.35;
+pub(super) const ASSUMED_PRICE_RATIO: f64 = 0.35;
 /// For this long after a reclaim or a hint, a pool is tried after the others.
-const SHAKEN_FOR: TimeDelta = TimeDelta::minutes(10);
+pub(super) const SHAKEN_FOR: TimeDelta = TimeDelta::minutes(10);
 /// Keeps the arithmetic on times in range, whatever the prices.
 const FOREVER_HOURS: f64 = 24.0 * 365.0;
 
@@ -108,11 +108,10 @@ pub(super) fn forecast_pools<'a>(
         let price = market.spot_prices.get(pool).copied();
         let likely_price =
             price.or_else(|| Some(likely_on_demand_price(market, pool)? * ASSUMED_PRICE_RATIO));
-        let reclaimed = market.last(pool, |seen| seen.is_interruption() || seen == Seen::RebalanceHint);
         PoolForecast {
             pool,
             price,
-            shaken: reclaimed.is_some_and(|at| now < at + SHAKEN_FOR),
+            shaken: is_shaken(market, pool, now),
             over_cap: price.zip(query.max_price).is_some_and(|(price, cap)| price > cap),
             price_ratio: likely_price.zip(on_demand).map_or(ASSUMED_PRICE_RATIO, |(spot, full)| spot / full),
             move_cost: query.downtime_weight * to_hours(query.downtime_to(pool)),
@@ -135,13 +134,19 @@ pub(super) fn forecast_pools<'a>(
         .collect()
 }
 
+/// Whether an instance there has just been reclaimed or hinted.
+pub(super) fn is_shaken(market: &Market, pool: &Pool, now: DateTime<Utc>) -> bool {
+    let reclaimed = market.last(pool, |seen| seen.is_interruption() || seen == Seen::RebalanceHint);
+    reclaimed.is_some_and(|at| now < at + SHAKEN_FOR)
+}
+
 /// The resource's pools that exist. If none seems to, all are kept, so that EC2 gets to say what is wrong.
 pub(super) fn offered<'a>(market: &Market, query: &'a PlacementQuery) -> Vec<&'a Pool> {
     let any_offered = query.pools.iter().any(|pool| market.offers(pool));
     query.pools.iter().unique().filter(|pool| !any_offered || market.offers(pool)).collect()
 }
 
-fn likely_on_demand_price(market: &Market, pool: &Pool) -> Option<f64> {
+pub(super) fn likely_on_demand_price(market: &Market, pool: &Pool) -> Option<f64> {
     let listed = market.on_demand_prices.get(&pool.instance_type).copied();
     listed.or_else(|| Some(market.spot_prices.get(pool)? / ASSUMED_PRICE_RATIO))
 }
@@ -178,7 +183,7 @@ impl Evidence {
     }
 }
 
-fn to_hours(time: TimeDelta) -> f64 {
+pub(super) fn to_hours(time: TimeDelta) -> f64 {
     time.as_seconds_f64() / 3600.0
 }
 

@@ -72,6 +72,7 @@ pub fn where_to_launch(
     }
 
     let refused = match pools.as_slice() {
+        [] => "No Spot pool may take another instance".into(),
         [only] => format!("Spot was refused for {}", only.pool),
         all => format!("Spot was refused in all {} pools", all.len()),
     };

@@ -4,25 +4,31 @@
 //! resource may use and what a move costs it. Each question is a pure function of the two and the time, and
 //! its answer carries a sentence for the history. `docs/placement.md` gives the reasoning and the scores.
 
+mod adjust;
 mod forecast;
 mod launch;
 mod market;
 mod memory;
+mod mix;
 mod pool;
 mod query;
 mod rebalance;
 mod revert;
+mod spread;
 mod storm;
 #[cfg(test)]
 mod tests;
 
+pub use adjust::{adjust, is_crowded, pools_to_move_to};
 pub use launch::{Fallback, Placement, on_demand_pools, shortlist, where_to_launch};
 pub use market::Market;
 pub use memory::{PoolMemory, Seen, Sighting};
+pub use mix::{GroupQuery, Held, Supply};
 pub use pool::Pool;
 pub use query::{MoveCost, Orientation, PlacementQuery, Running};
 pub use rebalance::safer_pools;
 pub use revert::{Revert, when_to_revert};
+pub use spread::{MixChange, spread};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Advice<Choice> {

@@ -36,6 +36,9 @@ impl MoveCost {
     pub const OF_A_NODE: Self =
         Self { within_zone: TimeDelta::minutes(2), across_zones: TimeDelta::minutes(10) };
 
+    /// A group launches before it drains, so a move costs it little.
+    pub const OF_A_MEMBER: Self = Self::anywhere(TimeDelta::seconds(20));
+
     /// For a resource that carries nothing bound to a zone.
     pub const fn anywhere(downtime: TimeDelta) -> Self {
         Self { within_zone: downtime, across_zones: downtime }

@@ -89,7 +89,9 @@ pub struct Intent {
 impl Intent {
     /// Whether it launches from this revision's settings.
     pub(crate) fn is_for(&self, revision: Option<&Revision>) -> bool {
-        self.order.tags.get(tags::LAUNCH) == revision.map(Revision::launch_digest).as_ref()
+        revision
+            .zip(self.order.tags.get(tags::LAUNCH))
+            .is_some_and(|(it, stamp)| it.launch_digests().contains(stamp))
     }
 }
 
@@ -155,6 +157,8 @@ pub enum Source {
     Cluster,
     /// The console output of at least one instance.
     Console,
+    /// At least one of the metrics that a group scales on.
+    Metrics,
     /// What a proposed spec names.
     Proposal,
 }

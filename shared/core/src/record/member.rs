@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Mounts, Release};
 use crate::cloud::{Instance, Place};
-use crate::ids::{InstanceId, Token};
+use crate::ids::{InstanceId, InstanceType, Token};
 use crate::spec::{Lifecycle, Service};
 use crate::{Time, tags};
 
@@ -44,6 +44,8 @@ pub enum Purpose {
     Commitment,
     Revert,
     Rebalance,
+    /// For a group, so that the loss of a pool takes less of it.
+    Spread,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, strum::Display)]
@@ -87,6 +89,8 @@ pub enum Departure {
     Rebalanced,
     #[strum(to_string = "Spot is available again")]
     Reverted,
+    #[strum(to_string = "the group's mix of pools and spares is better without it")]
+    Spread,
     #[strum(to_string = "it is no longer needed")]
     Surplus,
     #[strum(to_string = "the node is paused")]
@@ -109,6 +113,7 @@ impl Departure {
             | Self::Recycled
             | Self::Rebalanced
             | Self::Reverted
+            | Self::Spread
             | Self::Surplus
             | Self::Paused
             | Self::Deleted => true,
@@ -153,6 +158,11 @@ impl Member {
         !self.is_leaving() && self.reclaim_at.is_none()
     }
 
+    /// Whether it runs On-Demand only for want of Spot that is safe enough.
+    pub fn is_fallback(&self) -> bool {
+        self.lifecycle == Lifecycle::OnDemand && matches!(self.purpose, Purpose::Fallback | Purpose::Spread)
+    }
+
     pub fn is_healthy(&self) -> bool {
         self.phase == Phase::Serving && self.failing_since.is_none()
     }
@@ -175,11 +185,11 @@ impl Member {
         }
     }
 
-    /// Whether the service lists the member's type and subnet.
-    pub(crate) fn is_listed_in(&self, service: &Service) -> bool {
+    /// Whether the service, with these as its `InstanceTypes`, lists the member's type and subnet.
+    pub(crate) fn is_listed_in(&self, service: &Service, types: &[InstanceType]) -> bool {
         let on_demand =
             service.on_demand_instance_type.iter().filter(|_| self.lifecycle == Lifecycle::OnDemand);
-        let mut types = service.instance_types.iter().chain(on_demand);
+        let mut types = types.iter().chain(on_demand);
         types.any(|name| name.as_str() == self.place.pool.instance_type)
             && service.subnet_ids.contains(&self.place.subnet)
     }

@@ -4,6 +4,7 @@ use chrono::TimeDelta;
 
 use super::{Member, Record, Revision, Shortfall, State};
 use crate::Time;
+use crate::cloud::ImageFacts;
 use crate::spec::Spec;
 
 impl Record {
@@ -28,6 +29,13 @@ impl Record {
         self.revision.as_ref().is_none_or(|current| source(&current.spec) != source(spec))
     }
 
+    /// The image for the other architecture, if the proposal leaves its reference unchanged.
+    pub fn pinned_other_image(&self, spec: &Spec) -> Option<&ImageFacts> {
+        let current = self.revision.as_ref()?;
+        let is_same = current.spec.group()?.other_image() == spec.group()?.other_image();
+        current.pins.other_image.as_ref().filter(|_| is_same).map(|other| &other.image)
+    }
+
     /// What a proposal's `ImportFrom` names, while there is still something to import.
     pub fn to_import<'a>(&self, spec: &'a Spec) -> Option<&'a str> {
         spec.import_from().filter(|_| self.revision.is_none())
@@ -41,9 +49,8 @@ impl Record {
 
     /// Instances that serve, leaving out those launched from other properties since `since`. For an attachment, 1 or 0.
     pub(crate) fn serving(&self, since: Time) -> usize {
-        let launch = self.revision.as_ref().map(Revision::launch_digest);
-        let belongs =
-            |member: &Member| member.launched_at <= since || Some(&member.launch) == launch.as_ref();
+        let launch = self.revision.as_ref().map(Revision::launch_digests).unwrap_or_default();
+        let belongs = |member: &Member| member.launched_at <= since || launch.contains(&member.launch);
         let members = self.ledger.members.values().filter(|it| it.counts() && it.is_healthy() && belongs(it));
         members.count() + usize::from(self.status.state == State::Attached)
     }

@@ -1,5 +1,6 @@
 //! A spec together with what it resolved to when it was accepted.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
@@ -49,6 +50,21 @@ pub struct Pins {
     pub mapped_volumes: BTreeMap<Device, Ebs>,
     /// GiB, of a root that holds the image and the memory.
     pub hibernation_size: Option<u32>,
+    /// What `InstanceRequirements` resolved to.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub chosen_types: Vec<InstanceType>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub other_image: Option<OtherImage>,
+    /// The URL of each queue that the group scales on, by name.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub queues: BTreeMap<String, String>,
+}
+
+/// What stands in for `image` and `mapped_volumes` in a group's members of the other architecture.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct OtherImage {
+    pub image: ImageFacts,
+    pub mapped_volumes: BTreeMap<Device, Ebs>,
 }
 
 impl Revision {
@@ -83,6 +99,30 @@ impl Revision {
             volumes.sort_by_key(|volume| volume["Device"].to_string());
         }
         digest(&(identity, self.pins.root_epoch))
+    }
+
+    /// The revision as it applies to the members of the other architecture.
+    pub fn with_other_image(&self) -> Option<Self> {
+        let OtherImage { image, mapped_volumes } = self.pins.other_image.clone()?;
+        Some(Self {
+            pins: Pins { image, mapped_volumes, other_image: None, ..self.pins.clone() },
+            ..self.clone()
+        })
+    }
+
+    pub fn takes_other_image(&self, instance_type: &str) -> bool {
+        let other = self.pins.other_image.as_ref().zip(self.pins.types.get(&instance_type.into()));
+        other.is_some_and(|(other, facts)| facts.architectures.contains(&other.image.architecture))
+    }
+
+    pub fn for_type(&self, instance_type: &str) -> Cow<'_, Self> {
+        let other = self.takes_other_image(instance_type).then(|| self.with_other_image()).flatten();
+        other.map_or(Cow::Borrowed(self), Cow::Owned)
+    }
+
+    /// The stamp of each architecture.
+    pub fn launch_digests(&self) -> Vec<String> {
+        std::iter::once(self).chain(&self.with_other_image()).map(Self::launch_digest).collect()
     }
 
     pub fn root_ebs(&self) -> Ebs {
@@ -124,19 +164,28 @@ impl Revision {
 
     /// Every type that the resource may launch, in either market.
     pub fn instance_types(&self) -> Vec<&InstanceType> {
-        self.spec.instance_types()
+        let named =
+            self.spec.instance_types().into_iter().filter(|name| !self.pins.chosen_types.contains(name));
+        named.chain(&self.pins.chosen_types).collect()
+    }
+
+    /// Its `InstanceTypes`, or what stands in for them.
+    pub fn listed_types(&self) -> &[InstanceType] {
+        let named =
+            self.spec.service().map(|service| &service.instance_types).filter(|types| !types.is_empty());
+        named.unwrap_or(&self.pins.chosen_types)
     }
 
     pub(crate) fn instance_types_for(&self, lifecycle: Lifecycle) -> Vec<&InstanceType> {
         let Some(service) = self.spec.service() else { return self.instance_types() };
         match &service.on_demand_instance_type {
             Some(only) if lifecycle == Lifecycle::OnDemand => vec![only],
-            _ => service.instance_types.iter().collect(),
+            _ => self.listed_types().iter().collect(),
         }
     }
 
     /// Whether the member's type and subnet are still allowed.
     pub(crate) fn allows(&self, member: &Member) -> bool {
-        self.spec.service().is_none_or(|service| member.is_listed_in(service))
+        self.spec.service().is_none_or(|service| member.is_listed_in(service, self.listed_types()))
     }
 }

@@ -4,6 +4,8 @@
 //! Every change of place after the first placement is a move, and costs downtime: more if the disks change zone.
 
 mod baselines;
+mod group;
+mod group_policy;
 mod optimum;
 mod policy;
 mod score;
@@ -16,6 +18,7 @@ use serde::Serialize;
 
 use crate::placement::MoveCost;
 
+pub use group::{GroupCosts, GroupReplay, GroupRow, replay_group};
 pub use policy::policy_path;
 pub use score::Score;
 pub use trace::{Recording, Trace, TraceError};

@@ -179,3 +179,48 @@ fn misaligned_traces_are_refused_by_name() {
         );
     }
 }
+
+const GROUP: GroupCosts =
+    GroupCosts { members: 12, on_demand_price: 1.0, boot: TimeDelta::minutes(5), downtime_weight: 10.0 };
+
+fn stormy(seed: u64) -> Vec<Zone> {
+    let random = &mut StdRng::seed_from_u64(seed);
+    (0..3).map(|_| generate(random, 500, 150.0, 40.0)).collect()
+}
+
+#[test]
+fn a_group_is_billed_from_each_launch_and_short_until_the_boot_ends() {
+    let costs = GroupCosts { members: 4, boot: TimeDelta::minutes(61), ..GROUP };
+    let path = [[4, 0], [1, 3], [1, 3], [1, 3]].map(Vec::from);
+    let row = group::score("drawn", &drawn(&["####"]), &costs, &path);
+    let bill = (4.0 * 0.25 + 3.0 * 3.25) / 16.0;
+    assert_eq!((row.bill_share, row.launches, row.minutes_below_half), (bill, 7, 120.0));
+    assert_eq!(row.j, bill + 10.0 * 2.0 * 0.75 * 0.75 / 4.0);
+}
+
+#[test]
+fn a_group_holds_only_what_a_zone_has_room_for_and_never_less_than_its_target() {
+    for seed in 0..4 {
+        let recording = recording(&stormy(seed), 300);
+        for (sample, held) in replay_group(&recording, &GROUP).path.iter().enumerate() {
+            assert!((0..3).all(|zone| held[zone] <= recording.room(zone, sample)), "seed {seed} at {sample}");
+            assert!(held.iter().sum::<u32>() >= GROUP.members, "seed {seed} at {sample}");
+        }
+    }
+}
+
+#[test]
+fn a_group_does_not_see_the_future() {
+    let (market, other) = (stormy(1), stormy(2));
+    let spliced = market.iter().zip(&other).map(|(past, future)| [&past[..300], &future[300..]].concat());
+    let [one, two] =
+        [spliced.collect(), market].map(|zones| replay_group(&recording(&zones, 300), &GROUP).path);
+    assert!(one[..300] == two[..300] && one != two);
+}
+
+#[test]
+fn a_group_in_a_calm_market_launches_each_member_once() {
+    let calm = vec![vec![(true, 0.3); 1000]; 3];
+    let replay = replay_group(&recording(&calm, 300), &GROUP);
+    assert_eq!((replay.rows[0].launches, replay.path.last()), (12, Some(&vec![4, 4, 4, 0])));
+}

@@ -55,6 +55,7 @@ pub struct Trace {
     zone: String,
     gap: TimeDelta,
     start_time: Option<serde_json::Value>,
+    counts: Vec<u32>,
     available: Vec<bool>,
     prices: Vec<f64>,
 }
@@ -101,9 +102,15 @@ impl Trace {
             zone: zone.to_owned(),
             gap: TimeDelta::milliseconds((gap_seconds * 1000.0).round() as i64),
             start_time,
+            counts: data.iter().map(|count| *count as u32).collect(),
             available: data.iter().map(|count| *count > 0.0).collect(),
             prices,
         })
+    }
+
+    /// The same trace at one price throughout.
+    pub fn priced_at(self, price: f64) -> Self {
+        Self { prices: vec![price; self.prices.len()], ..self }
     }
 
     pub fn zone(&self) -> &str {
@@ -142,6 +149,7 @@ impl Trace {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Recording {
     traces: Vec<Trace>,
+    highest_count: u32,
 }
 
 impl Recording {
@@ -160,7 +168,8 @@ impl Recording {
                 }
             }
         }
-        Ok(Self { traces })
+        let highest_count = traces.iter().flat_map(|trace| &trace.counts).copied().max().unwrap_or(0);
+        Ok(Self { traces, highest_count })
     }
 
     pub fn traces(&self) -> &[Trace] {
@@ -194,6 +203,14 @@ impl Recording {
 
     pub fn places(&self) -> impl Iterator<Item = Place> + Clone {
         (0..self.traces.len()).map(Place::Spot).chain([Place::OnDemand])
+    }
+
+    /// How many instances a zone can hold. The recorder asked for no more than the highest count, so that is no limit.
+    pub fn room(&self, zone: usize, sample: usize) -> u32 {
+        match self.traces[zone].counts[sample] {
+            count if count > 0 && count == self.highest_count => u32::MAX,
+            count => count,
+        }
     }
 
     pub fn has_room(&self, place: Place, sample: usize) -> bool {

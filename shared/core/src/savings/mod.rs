@@ -24,6 +24,9 @@ pub struct Lifetime {
     /// The pool's Spot price, in dollars an hour. It is not used for an On-Demand instance.
     pub price: Option<f64>,
     pub on_demand_price: Option<f64>,
+    /// It stands for a group's spares over this time, and not for an instance. Their instances have entries too.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_spares: bool,
 }
 
 impl Lifetime {
@@ -51,7 +54,9 @@ pub struct Totals {
     /// The hours, of either kind, for which a price was missing.
     pub unpriced_hours: f64,
     pub cost: f64,
-    /// What the same hours would have cost On-Demand.
+    /// The part of `cost` that a group's spares account for.
+    pub spare_cost: f64,
+    /// What the same hours would have cost On-Demand, where no spares would have been held.
     pub on_demand_cost: f64,
     pub saved: f64,
     pub interruptions: u32,
@@ -109,6 +114,13 @@ impl Totals {
             (end.map_or(to, |end| end.min(to)) - start.max(from)).num_seconds().max(0)
         };
         let hours = seconds(lifetime.launched, lifetime.ended) as f64 / 3600.0;
+        if lifetime.is_spares {
+            let (paid, listed) = lifetime.price.zip(lifetime.on_demand_price).unwrap_or_default();
+            self.spare_cost += paid * hours;
+            self.on_demand_cost -= listed * hours;
+            self.saved = self.on_demand_cost - self.cost;
+            return;
+        }
         let (kind_hours, price) = match lifetime.spot {
             true => (&mut self.spot_hours, lifetime.price),
             false => (&mut self.on_demand_hours, lifetime.on_demand_price),
@@ -156,6 +168,7 @@ mod tests {
             interrupted: ended.is_some(),
             price: Some(0.25),
             on_demand_price: Some(1.0),
+            is_spares: false,
         }
     }
 
@@ -170,6 +183,7 @@ mod tests {
             on_demand_hours: 5.0,
             unpriced_hours: 0.0,
             cost: 6.0,
+            spare_cost: 0.0,
             on_demand_cost: 9.0,
             saved: 3.0,
             interruptions: 1,
@@ -180,6 +194,13 @@ mod tests {
             ResourceSavings { id: "db".into(), name: "DB".into(), totals: database }
         );
         assert_eq!((report.resources.len(), report.total.saved, report.total.interruptions), (2, 4.5, 1));
+    }
+
+    #[test]
+    fn a_spare_is_paid_for_and_saves_nothing() {
+        let spare = Lifetime { is_spares: true, interrupted: false, ..spot("web", 2, Some(4)) };
+        let total = report(&[spot("web", 0, None), spot("web", 2, None), spare], hour(0), hour(4)).total;
+        assert_eq!((total.spot_hours, total.cost, total.spare_cost, total.saved), (6.0, 1.5, 0.5, 2.5));
     }
 
     #[test]

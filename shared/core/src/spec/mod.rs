@@ -7,6 +7,8 @@ mod labels;
 mod launch;
 mod node;
 mod request;
+mod requirements;
+mod scaling;
 mod schedule;
 mod service;
 mod text;
@@ -20,6 +22,8 @@ pub use labels::*;
 pub use launch::*;
 pub use node::*;
 pub use request::*;
+pub use requirements::*;
+pub use scaling::*;
 pub use schedule::*;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -169,6 +173,26 @@ impl Spec {
         }
     }
 
+    /// The same spec, as if it listed these types.
+    pub fn with_types(&self, types: &[crate::ids::InstanceType]) -> Self {
+        let mut spec = self.clone();
+        match &mut spec {
+            Self::StatefulNode(node) => node.service.instance_types = types.into(),
+            Self::SpotGroup(group) => group.service.instance_types = types.into(),
+            Self::SpotRequest(_) | Self::VolumeAttachment(_) => {}
+        }
+        spec
+    }
+
+    pub fn requirements(&self) -> Option<&InstanceRequirements> {
+        self.service()?.instance_requirements.as_ref()
+    }
+
+    pub fn group(&self) -> Option<&GroupSpec> {
+        if let Self::SpotGroup(spec) = self { Some(spec) } else { None }
+    }
+
+    /// Those that it names. A revision also has those that its requirements resolved to.
     pub fn instance_types(&self) -> Vec<&crate::ids::InstanceType> {
         match self {
             Self::SpotRequest(spec) => vec![&spec.instance_type],

@@ -20,6 +20,13 @@ properties! {
     pub struct Schedule {
         /// Done as if an operator had asked for it.
         pub action: ScheduledAction,
+        #[serde(flatten)]
+        pub when: When,
+    }
+}
+
+properties! {
+    pub struct When {
         /// Five fields: minute, hour, day of month, month, day of week. Give this or `At`.
         #[schemars(extend("format" = "cron"))]
         pub cron: Option<String>,
@@ -31,7 +38,7 @@ properties! {
     }
 }
 
-impl Schedule {
+impl When {
     /// The first time that it fires after `time`.
     pub fn next_after(&self, time: Time) -> Option<Time> {
         let Some(cron) = &self.cron else { return self.at.filter(|at| *at > time) };
@@ -46,18 +53,20 @@ impl Schedule {
 const CATCH_UP: TimeDelta = TimeDelta::days(8);
 
 /// The last firing of each schedule since `read`, oldest first.
-pub(crate) fn due_schedules(
-    schedules: &[Schedule],
+pub(crate) fn due_schedules<T>(
+    schedules: &[T],
+    when: fn(&T) -> &When,
     read: Option<Time>,
     now: Time,
-) -> Vec<(Time, ScheduledAction)> {
+) -> Vec<(Time, &T)> {
     let read = read.unwrap_or(now).max(now - CATCH_UP);
     let mut fired = Vec::new();
     for schedule in schedules {
-        let firings = std::iter::successors(schedule.next_after(read), |at| schedule.next_after(*at));
-        fired.extend(firings.take_while(|at| *at <= now).last().map(|at| (at, schedule.action)));
+        let firings =
+            std::iter::successors(when(schedule).next_after(read), |at| when(schedule).next_after(*at));
+        fired.extend(firings.take_while(|at| *at <= now).last().map(|at| (at, schedule)));
     }
-    fired.sort();
+    fired.sort_by_key(|(at, _)| *at);
     fired
 }
 
@@ -126,7 +135,7 @@ mod tests {
     #[test]
     fn cron_follows_its_time_zone_across_daylight_saving() {
         let (cron, time_zone) = (Some("0 19 * * *".into()), Some("Europe/Berlin".into()));
-        let schedule = Schedule { cron, time_zone, ..Schedule::default() };
+        let schedule = When { cron, time_zone, at: None };
         assert_eq!(schedule.next_after(at("2026-10-24T12:00:00Z")), Some(at("2026-10-24T17:00:00Z")));
         assert_eq!(schedule.next_after(at("2026-10-24T17:00:00.5Z")), Some(at("2026-10-25T18:00:00Z")));
     }

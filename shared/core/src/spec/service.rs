@@ -5,14 +5,17 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Price, Window, choices, defaulted, number, properties, yes};
+use super::{InstanceRequirements, Price, TYPE_LIMIT, Window, choices, defaulted, number, properties, yes};
 use crate::ids::{BalancerName, InstanceType, SubnetId, TargetGroupArn};
 
 properties! {
     pub struct Service {
-        /// The types that may be launched. More types mean fewer interruptions.
-        #[schemars(length(min = 1, max = 50))]
+        /// The types that may be launched. More types mean fewer interruptions. Give this or `InstanceRequirements`.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        #[schemars(length(min = 1, max = TYPE_LIMIT))]
         pub instance_types: Vec<InstanceType>,
+        /// What the types must have. Resolved to at most 50 at each create or update, then pinned.
+        pub instance_requirements: Option<InstanceRequirements>,
         /// At most one for each zone, all in one VPC.
         #[schemars(length(min = 1, max = 6))]
         pub subnet_ids: Vec<SubnetId>,

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 use spotkeeper_core::ids::Kind::{self, SpotGroup, SpotRequest, StatefulNode, VolumeAttachment};
-use spotkeeper_core::input::{check_template_properties, parse, schema};
+use spotkeeper_core::input::{Path, check_template_properties, parse, schema};
 
 use super::{least, pointers, stringified};
 
@@ -92,7 +92,19 @@ fn node() -> Value {
 
 fn group() -> Value {
     let own = json!({
-        "Capacity": {"Minimum": 0, "Maximum": 9, "Target": 0},
+        "Capacity": {"Minimum": 0, "Maximum": 9, "Target": 0, "Unit": "vcpu"},
+        "Images": {"arm64": "ami-0456abcd"},
+        "Scaling": {"Warmup": 0, "Targets": [
+            {"Metric": "queue-backlog", "Value": 2.5, "QueueName": "jobs"},
+            {
+                "Metric": "custom", "Value": 0.5, "Namespace": "Shop", "MetricName": "Busy", "Dimensions": {"Tier": "web"},
+                "Statistic": "Maximum", "Period": 120,
+            },
+        ]},
+        "Schedules": [
+            {"Cron": "0 8 * * *", "TimeZone": "Europe/Berlin", "Capacity": {"Minimum": 4, "Maximum": 20, "Target": 8}},
+            {"At": "2027-01-01T00:00:00Z", "Capacity": {"Minimum": 0}},
+        ],
         "Roll": {"Enabled": false, "BatchSizePercentage": 50, "Wait": false},
         "AutoScaler": {
             "Cluster": {"Name": "prod"}, "Enabled": false, "Cooldown": 0,
@@ -105,9 +117,20 @@ fn group() -> Value {
     joined(&[
         launch(),
         volumes(&json!({"DeleteOnTermination": true})),
-        service(json!({"SpotPercentage": 0})),
+        service(json!({"SpotPercentage": 0, "MaxOnDemand": 0, "MaxPoolShare": 30})),
         own,
     ])
+}
+
+fn requiring(types: &str) -> Value {
+    let (whole, range) = (json!({"Min": 0, "Max": 64}), json!({"Min": 0.5, "Max": 7.5}));
+    json!({"InstanceTypes": null, "InstanceRequirements": {
+        "VCpuCount": whole, "MemoryMiB": whole, "MemoryGiBPerVCpu": range, "CpuManufacturers": ["amd"],
+        "InstanceGenerations": ["current"], types: ["m5*"], "BareMetal": "included", "BurstablePerformance": "excluded",
+        "LocalStorage": "required", "TotalLocalStorageGB": range, "NetworkInterfaceCount": whole,
+        "NetworkBandwidthGbps": range, "BaselineEbsBandwidthMbps": whole, "AcceleratorTypes": ["gpu"],
+        "AcceleratorCount": whole, "AcceleratorTotalMemoryMiB": whole, "SpotMaxPricePercentageOverLowestPrice": 50,
+    }})
 }
 
 pub fn all() -> Vec<(Kind, Value)> {
@@ -116,12 +139,16 @@ pub fn all() -> Vec<(Kind, Value)> {
         "CertificateAuthorityData": BASE64_STANDARD.encode("-----BEGIN CERTIFICATE-----"),
         "TokenParameter": "/spotkeeper/token",
     });
+    let weighted = json!({"Minimum": 0, "Maximum": 9000, "Weights": {"m5.large": 2}});
     let examples = [
         (SpotRequest, request()),
         (SpotRequest, json!({"LaunchTemplate": {"LaunchTemplateName": "base"}, "Type": "one-time"})),
         (StatefulNode, node()),
         (StatefulNode, json!({"Volumes": [{"Device": "/dev/sdg", "VolumeId": "vol-0123abcd"}]})),
+        (StatefulNode, requiring("AllowedInstanceTypes")),
         (SpotGroup, group()),
+        (SpotGroup, requiring("ExcludedInstanceTypes")),
+        (SpotGroup, json!({"Capacity": weighted, "Images": {"x86_64": "ami-0456abcd"}})),
         (SpotGroup, json!({"Strategy": {"OnDemandCount": 1}, "AutoScaler": {"Cluster": cluster}})),
         (VolumeAttachment, json!({"OnDelete": "force"})),
         (VolumeAttachment, json!({"InstanceId": null, "Target": "node-0123456789abcdef0123"})),
@@ -184,8 +211,8 @@ fn one_unreadable_value_is_one_mistake() {
             let value = broken.pointer_mut(pointer).unwrap();
             *value = if value.is_object() { json!(7) } else { json!({"a": []}) };
             let found = parse(kind, &broken, false).unwrap_err().0;
-            let paths: Vec<_> = found.iter().map(|it| it.path.clone()).collect();
-            assert_eq!(paths, [pointer.replace('/', ".").into()], "{kind}: {found:?}");
+            let paths: Vec<_> = found.iter().map(|it| it.path.to_string()).collect();
+            assert_eq!(paths, [Path::from(pointer.replace('/', ".")).to_string()], "{kind}: {found:?}");
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Properties as users type them, through the one parser that every entry point uses.
 
+mod capacity;
 mod examples;
 mod forms;
 mod generated;

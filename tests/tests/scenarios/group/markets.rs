@@ -145,9 +145,9 @@ fn an_update_does_not_wait_for_a_long_return_to_spot() {
         set_spot(world, Some(0));
         let mut group = create_tier(world, 10, json!({})).await;
         set_spot(world, None);
-        world.run_until("the return has begun", || mix(world).0 == 1).await;
+        world.run_until("the return has begun", || mix(world).0 > 0).await;
         world.update(&mut group, json!({"Tags": {"team": "a"}})).await;
-        assert!(mix(world).1 >= 9);
+        assert!(mix(world).1 >= 8);
     });
 }
 

@@ -6,7 +6,10 @@ mod interruptions;
 mod markets;
 mod properties;
 mod rolls;
+mod scaling;
 mod sizing;
+mod spread;
+mod types;
 mod week;
 
 use serde_json::{Value, json};

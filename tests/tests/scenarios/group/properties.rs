@@ -110,7 +110,11 @@ fn setting_any_optional_property_and_removing_it_equals_a_fresh_create() {
             !group.properties[name].is_null() || optional.iter().any(|(_, changes)| !changes[name].is_null())
         };
         let untried = schema["properties"].as_object().unwrap().keys().filter(|name| !is_tried(name));
-        assert_eq!(untried.collect_vec(), ["AutoScaler", "ImportFrom"], "other tests set and remove these");
+        assert_eq!(
+            untried.collect_vec(),
+            ["AutoScaler", "Images", "ImportFrom", "InstanceRequirements", "Scaling", "Schedules"],
+            "other tests set and remove these"
+        );
     });
 }
 

@@ -8,13 +8,13 @@ use spotkeeper_tests::{Kind, minutes, scenario, seconds, start_time};
 use super::*;
 
 #[test]
-fn a_group_starts_with_one_fleet_over_every_pool_and_is_deleted_without_trace() {
+fn a_group_starts_with_one_fleet_for_each_pool_that_it_uses_and_is_deleted_without_trace() {
     scenario(async |world| {
         let group = create_tier(world, 22, json!({})).await;
         assert_eq!(healthy(world), 22, "the stack waited for health");
         assert_eq!([&group["Target"], &group["SpotCount"], &group["OnDemandCount"]], ["22", "22", "0"]);
-        let fleet = world.calls_to("CreateFleet").into_iter().exactly_one().expect("one fleet");
-        assert_eq!(fleet.parameters().keys().filter(|name| name.ends_with(".SubnetId")).count(), 6);
+        let pools = live(world).into_iter().map(|it| (it.zone, it.instance_type)).unique().count();
+        assert_eq!((world.calls_to("CreateFleet").len(), pools), (4, 4));
 
         world.assert_silent().await;
         world.delete(&group).await;

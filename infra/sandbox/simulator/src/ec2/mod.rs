@@ -94,6 +94,7 @@ impl Simulator {
             "DescribeAvailabilityZones" => self.describe_availability_zones(request),
             "DescribeInstanceTypes" => self.describe_instance_types(request),
             "DescribeInstanceTypeOfferings" => self.describe_instance_type_offerings(request),
+            "GetInstanceTypesFromInstanceRequirements" => self.get_instance_types_from_requirements(request),
             "DescribeSpotPriceHistory" => self.describe_spot_price_history(request),
             "DescribeReservedInstances" => self.describe::<crate::ReservedInstances>(request),
             action => Err(ApiError::not_modelled(format_args!("the EC2 action {action}"))),

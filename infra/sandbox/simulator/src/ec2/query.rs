@@ -164,6 +164,12 @@ impl Query {
         self.ids.is_empty() || self.ids.iter().any(|named| named == id)
     }
 
+    /// The values of a filter that has no wildcard. Empty for any other.
+    pub fn exact_values(&self, name: &str) -> Vec<String> {
+        let filter = self.filters.iter().find(|(given, values)| given == name && values.patterns.is_empty());
+        filter.into_iter().flat_map(|(_, values)| values.exact.iter().cloned()).collect()
+    }
+
     /// Whether an item passes every filter. A kind that has tags can be filtered by them too.
     pub fn matcher<'a, T>(
         &'a self,

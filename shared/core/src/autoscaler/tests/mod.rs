@@ -6,6 +6,7 @@ mod growing;
 mod settings;
 mod shrinking;
 mod steady;
+mod zones;
 
 use std::sync::Arc;
 
@@ -32,6 +33,7 @@ struct World {
 fn machine(cores: u32) -> MachineType {
     MachineType {
         name: format!("c{cores}"),
+        units: 1,
         vcpus: cores,
         memory_mib: u64::from(cores) * 4096,
         gpus: 0,
@@ -99,6 +101,12 @@ impl World {
         self.group.members.push(Member {
             instance_id: format!("i-{}", self.launched),
             pool: Pool { instance_type: instance_type.into(), zone: zone.into() },
+            units: self
+                .group
+                .types
+                .iter()
+                .find(|listed| listed.name == instance_type)
+                .map_or(1, |it| it.units),
             standing: Standing::Arriving,
             outdated: false,
         });

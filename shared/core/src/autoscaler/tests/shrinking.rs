@@ -14,7 +14,7 @@ fn a_node_goes_once_it_has_been_under_half_used_for_the_evaluation_periods() {
     assert!(world.removed_by(5).is_empty());
     let decision = world.decide();
     let reason = "Node node-i-1 is 25% used and its pods fit elsewhere".into();
-    assert_eq!(decision.remove, [Removal { instance_id: "i-1".into(), reason }]);
+    assert_eq!(decision.remove, [Removal { instance_id: "i-1".into(), units: 1, reason }]);
     assert_eq!(decision.target, 1);
 }
 

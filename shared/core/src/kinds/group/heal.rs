@@ -4,6 +4,7 @@ use chrono::TimeDelta;
 use itertools::Itertools;
 
 use super::context::Group;
+use super::units::Units;
 use crate::members::health;
 use crate::members::sync::Ended;
 use crate::pass::Pass;
@@ -24,9 +25,12 @@ pub fn take_unhealthy(group: &Group, pass: &Pass, members: &mut Vec<Member>) -> 
         return Vec::new();
     }
     let served = group.units(members.iter().filter(|member| member.phase == Phase::Serving));
-    let mut room = 0..group.instances_for(group.batch() - (group.target() - served));
+    let mut room = group.batch() - (group.target() - served);
     let is_next = |member: &mut Member| {
-        group.is_unhealthy(pass, member) && (member.phase == Phase::Starting || room.next().is_some())
+        let has_served = member.phase != Phase::Starting;
+        let goes = group.is_unhealthy(pass, member) && (!has_served || room > Units::ZERO);
+        room = room - group.units((goes && has_served).then_some(&*member));
+        goes
     };
     members.extract_if(.., is_next).collect()
 }

@@ -7,15 +7,15 @@ use chrono::TimeDelta;
 use super::context::{Group, StayOrGo, on_demand};
 use super::units::Units;
 use super::{rank, target};
-use crate::autoscaler::{self, Drain, MachineType, Snapshot, Standing};
+use crate::autoscaler::{self, Drain, Health, MachineType, Snapshot, Standing};
 use crate::cloud::Action;
 use crate::members::sync::Ended;
 use crate::pass::Pass;
 use crate::record::{Event, GroupState, Member, Phase, ReplaceReason, Revision};
-use crate::spec::{Lifecycle, Spec};
-use crate::{listed, seconds};
+use crate::spec::{HealthSource, Lifecycle, Spec};
+use crate::{digest, listed, seconds};
 
-/// Sooner than the next sweep, so that every sweep starts a pass.
+/// At a cluster that did not answer.
 const LOOK_AGAIN: TimeDelta = seconds(30);
 /// For a newly named cluster to let us in.
 const FIRST_CONTACT: TimeDelta = seconds(300);
@@ -54,7 +54,6 @@ pub fn autoscale(group: &mut Group, pass: &mut Pass) {
     let (Some(settings), Some(snapshot)) = (&group.spec.auto_scaler, &pass.observed.cluster) else {
         return;
     };
-    pass.plan.remind(pass.now + LOOK_AGAIN);
     if settings.enabled && group.state.unreachable_since.is_none() {
         abandon_slow_drains(group, pass);
     }
@@ -69,19 +68,35 @@ pub fn autoscale(group: &mut Group, pass: &mut Pass) {
         pass.note_on(&id, Event::Scaled, format!("{}.", removal.reason));
         group.state.to_replace.insert(id, (ReplaceReason::Idle, pass.now));
     }
+    group.state.autoscaler_notes = (!decision.notes.is_empty()).then(|| digest(&decision.notes));
     group.remarks.extend(decision.notes.into_iter().map(|note| note + "."));
     (group.state.autoscaler, group.useful_pools) = (decision.memory, decision.pools);
+}
+
+/// Whether a pass over this cluster would have something to do or to store.
+pub fn finds_work(group: &mut Group, pass: &mut Pass) -> bool {
+    let Some(snapshot) = &pass.observed.cluster else { return false };
+    let before = group.state.clone();
+    watch_cluster(group, pass);
+    autoscale(group, pass);
+    let decides_health = group.spec.service.health_source(true) == HealthSource::Kubernetes;
+    let has_changed = |member: &Member| {
+        let is_ready = autoscaler::health(snapshot, member.id.as_str()) == Health::Healthy;
+        decides_health && is_ready != member.is_healthy()
+            || autoscaler::uncordon(snapshot, member.id.as_str()).is_some()
+    };
+    *group.state != before || !before.ended.is_empty() || pass.ledger.members.values().any(has_changed)
 }
 
 /// Raising the target makes the member needed again, and that uncordons it.
 fn abandon_slow_drains(group: &mut Group, pass: &mut Pass) {
     for (id, (why, since)) in group.state.to_replace.clone() {
         let target = group.state.target(group.spec);
-        let overdue = why.only_saves_money() && pass.now >= since + DRAIN_PATIENCE;
-        let present = pass.ledger.members.get(&id).is_some_and(Member::counts);
-        if overdue && present && target < group.spec.capacity.maximum {
+        let overdue = why.is_optional() && pass.now >= since + DRAIN_PATIENCE;
+        let present = group.units(pass.ledger.members.get(&id).filter(|member| member.counts()));
+        if overdue && present > Units::ZERO && target < *group.state.bounds(group.spec).end() {
             group.state.to_replace.remove(&id);
-            target::set(group.state, group.spec, Units(target + 1));
+            target::set(group.state, group.spec, Units(target) + present);
             pass.note_on(&id, Event::Scaled, "its node was not drained in ten minutes, so it stays.");
         }
     }
@@ -97,7 +112,13 @@ fn as_seen(group: &Group, pass: &Pass, split: &StayOrGo) -> autoscaler::Group {
         vcpus: facts.vcpus,
         memory_mib: facts.memory_mib,
         gpus: facts.gpus,
-        architecture: pins.image.architecture.clone(),
+        units: group.state.weight_of(name.as_str()),
+        architecture: match &pins.other_image {
+            Some(other) if group.revision.takes_other_image(name.as_str()) => {
+                other.image.architecture.clone()
+            }
+            _ => pins.image.architecture.clone(),
+        },
         // As the VPC CNI counts: each interface keeps one address, and two pods use the host's network.
         max_pods: facts.interfaces * facts.addresses_per_interface.saturating_sub(1) + 2,
     });
@@ -107,20 +128,23 @@ fn as_seen(group: &Group, pass: &Pass, split: &StayOrGo) -> autoscaler::Group {
     let members = pass.ledger.members.values().map(|member| autoscaler::Member {
         instance_id: member.id.to_string(),
         pool: member.place.pool.clone(),
+        units: group.units([member]).0,
         outdated: group.is_outdated(member),
         standing: match (&member.phase, member.lifecycle) {
             _ if !staying.contains(&member.id) => Standing::Leaving,
             (Phase::Serving, Lifecycle::OnDemand) if share_is_tight => Standing::Needed,
+            (Phase::Serving, _) if group.state.protected.contains(&member.id) => Standing::Needed,
             (Phase::Serving, _) => Standing::Serving,
             _ => Standing::Arriving,
         },
     });
+    let bounds = group.state.bounds(group.spec);
     autoscaler::Group {
         types: types.collect(),
         zones: pins.subnets.iter().map(|subnet| subnet.zone.clone()).collect(),
         members: members.collect(),
-        minimum: group.spec.capacity.minimum,
-        maximum: group.spec.capacity.maximum,
+        minimum: group.state.tracking.floor.unwrap_or(0).clamp(*bounds.start(), *bounds.end()),
+        maximum: *bounds.end(),
         target: target.0,
     }
 }

@@ -1,4 +1,4 @@
-//! A group: as many healthy members as the target, in the declared mix.
+//! A group: as much healthy capacity as the target, in the declared mix.
 //!
 //! Every change has the same shape: launch what is missing, and terminate what is spare once the rest are healthy
 //! without it. A roll or a return to Spot launches a few members too many, and `rank` says which are then spare.
@@ -8,9 +8,13 @@ mod context;
 mod heal;
 mod kubernetes;
 mod launch;
+mod metrics;
+mod mix;
+mod orders;
 mod rank;
 mod release;
 mod replace;
+mod spares;
 mod status;
 mod target;
 mod template;
@@ -18,6 +22,7 @@ mod units;
 mod update;
 mod view;
 
+pub use metrics::{Reader, Tracked};
 pub use update::{accept, command};
 pub use view::{attributes, effect};
 
@@ -28,7 +33,7 @@ use crate::members::sync::Ended;
 use crate::members::{self, health, settings};
 use crate::observed::Reads;
 use crate::pass::{MemberCount, MemberRules, Pass};
-use crate::record::{GroupState, Revision};
+use crate::record::{GroupState, Member, Phase, Revision};
 use crate::spec::GroupSpec;
 
 pub const RULES: MemberRules = MemberRules { members: MemberCount::Many, is_stateful: false };
@@ -40,24 +45,42 @@ pub fn reads(reads: &mut Reads) {
 pub fn plan(pass: &mut Pass, revision: &Revision, spec: &GroupSpec, state: &mut GroupState, ended: &Ended) {
     kubernetes::remove_nodes(pass, state, ended);
     if pass.given.is_removing() {
+        release(pass, state);
         return members::delete::remove_all(pass, ended);
     }
-    let launch_digest = revision.launch_digest();
+    units::keep_weights(state, revision, pass.ledger);
+    state.protected.retain(|id| pass.ledger.members.contains_key(id));
     let source = template::keep(pass, revision, state);
-    let group =
-        &mut Group { revision, spec, state, launch_digest, source, useful_pools: None, remarks: Vec::new() };
+    let group = &mut Group::new(revision, spec, state, source);
 
     update_members(group, pass);
     let maintained = pass.plan.is_clear();
     await_mounts(group, pass);
     heal::count_failures(group, pass, ended);
+    target::follow_schedules(group, pass);
+    metrics::record_served(group, pass);
+    metrics::follow(group, pass);
     kubernetes::autoscale(group, pass);
+    spares::use_up(group, pass);
     let split = rank::stay_or_go(group, pass);
     release::release(group, pass, &split);
     acquire(group, pass, &split);
     drain::advance(pass, ended, &Keep::default());
+    metrics::record_served(group, pass);
+    spares::report(group, pass, &split.staying);
     status::time_outages(group, pass, &split);
     status::report(group, pass, &split, maintained);
+}
+
+/// The group is no longer managed.
+pub fn release(pass: &mut Pass, state: &mut GroupState) {
+    spares::share(state, pass, 0);
+}
+
+/// Whether a pass would have work, by the metrics and the cluster alone.
+pub fn finds_work(pass: &mut Pass, revision: &Revision, spec: &GroupSpec, state: &mut GroupState) -> bool {
+    let group = &mut Group::new(revision, spec, state, None);
+    metrics::finds_work(group, pass) || kubernetes::finds_work(group, pass)
 }
 
 /// What changes on running members.
@@ -66,8 +89,22 @@ fn update_members(group: &mut Group, pass: &mut Pass) {
     let present = pass.members(|member| !member.is_leaving());
     members::mounts::follow_launched(pass, &present);
     health::check_health(pass, &group.spec.service, &present);
+    time_boots(group, pass, &present);
     settings::configure(pass, group.revision, &present, |member| !group.is_outdated(member));
     kubernetes::watch_cluster(group, pass);
+}
+
+/// The quickest of those that have just begun to serve counts for half, so that one slow member changes little.
+fn time_boots(group: &mut Group, pass: &Pass, before: &[Member]) {
+    let serves_now =
+        |it: &&Member| pass.ledger.members.get(&it.id).is_some_and(|now| now.phase == Phase::Serving);
+    let booted = before.iter().filter(|member| member.phase == Phase::Starting).filter(serves_now);
+    if let Some(took) =
+        booted.map(|member| (pass.now - member.launched_at).num_seconds().clamp(0, 3600) as u32).min()
+    {
+        group.state.boot_seconds =
+            Some(group.state.boot_seconds.map_or(took, |earlier| earlier.midpoint(took)));
+    }
 }
 
 /// A member that stays although it is unhealthy holds up no operation.
@@ -91,7 +128,7 @@ fn acquire(group: &mut Group, pass: &mut Pass, split: &StayOrGo) {
         // Every replacement has come, so a member that was to be replaced and is not spare is needed.
         group.state.to_replace.retain(|id, _| going.iter().any(|(member, _)| member.id == *id));
     }
-    if group.units(staying) + arriving < group.target() {
+    if group.units(staying) + arriving < group.size() {
         launch::fill(group, pass, staying);
     } else if arriving == Units::ZERO {
         replace::start_next(group, pass, split);

@@ -2,7 +2,6 @@
 
 use super::context::{Group, StayOrGo, serves};
 use super::kubernetes;
-use super::units::Units;
 use crate::autoscaler::Snapshot;
 use crate::members::drain;
 use crate::pass::Pass;
@@ -24,7 +23,7 @@ pub fn release(group: &Group, pass: &mut Pass, StayOrGo { staying, going }: &Sta
         let (is_serving, is_failing) = (serves(pass, member), member.failing_since.is_some());
         let is_needed = match cause {
             Departure::Lost | Departure::Unhealthy => false,
-            _ if is_serving => spare == Units::ZERO,
+            _ if is_serving => spare < group.units([member]),
             _ => starters_needed && !is_failing,
         };
         let deadline = match pass.observed.cluster {

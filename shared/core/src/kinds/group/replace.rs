@@ -5,24 +5,23 @@ use std::collections::BTreeMap;
 use chrono::TimeDelta;
 use itertools::Itertools;
 
-use super::context::{Group, StayOrGo, node_of, on_demand, paid_pools};
-use super::launch::{self, FLEET_LIMIT, ON_DEMAND_SHARE};
-use super::rank;
+use super::context::{Group, StayOrGo, on_demand, paid_pools};
+use super::launch::{self, ON_DEMAND_SHARE};
+use super::mix;
+use super::orders::{self, FLEET_LIMIT, Holdings};
+use super::rank::{self, Take};
 use super::units::Units;
-use crate::autoscaler::Node;
 use crate::members::failures::{self, PoolRefusals};
 use crate::members::pools::{Choice, PoolChooser};
 use crate::pass::{Pass, Wait};
 use crate::placement::Pool;
 use crate::record::{Departure, Member, Phase, Purpose, ReplaceReason};
-use crate::spec::{Lifecycle, OnRebalance, RevertToSpot};
-use crate::{listed, seconds};
+use crate::seconds;
+use crate::spec::{Lifecycle, OnRebalance};
 
 /// A member that outlives its hint by this long is no longer moved for it.
 const HINT_STANDS: TimeDelta = seconds(1800);
 const ASK_AGAIN: TimeDelta = seconds(300);
-/// One unit returns to Spot at a time, for each this many of the target.
-const UNITS_PER_RETURN: u32 = 50;
 
 /// One change at a time, each when the one before has finished. Only a rebalance cannot wait for that.
 pub fn start_next(group: &mut Group, pass: &mut Pass, StayOrGo { staying, going }: &StayOrGo) {
@@ -47,23 +46,27 @@ pub fn start_next(group: &mut Group, pass: &mut Pass, StayOrGo { staying, going 
             group.units(staying.iter().filter(|it| it.phase == Phase::Starting && !group.is_to_roll(it)));
         if untried < group.batch() {
             let mut rest = staying.clone();
-            rank::take_lowest(group, pass, &mut rest, (group.batch() - untried).min(outdated));
+            rank::take_lowest(group, pass, &mut rest, Take::AtLeast((group.batch() - untried).min(outdated)));
             if let Some(since) = short_since {
                 pass.ledger.outage.start_shortage(since);
             }
             launch::fill(group, pass, &rest);
         }
     } else if staying.iter().all(|member| member.phase == Phase::Serving) {
-        _ = raise_on_demand(group, pass, staying)
-            || return_to_spot(group, pass, staying)
+        let has_begun = raise_on_demand(group, pass, staying)
+            || lower_on_demand(group, pass, staying)
             || even_out(group, pass, staying);
+        if !has_begun {
+            mix::adjust(group, pass, staying);
+        }
     }
 }
 
-/// Launches one for each of `members`, which go once those are healthy. Returns whether it did.
+/// Launches what the group lacks without `members`, which go once that is healthy. Returns whether it did.
 fn replace<'m>(
     group: &mut Group,
     pass: &mut Pass,
+    staying: &[Member],
     members: impl IntoIterator<Item = &'m Member>,
     why: ReplaceReason,
     choice: &Choice,
@@ -72,24 +75,38 @@ fn replace<'m>(
         pass.plan.remind(at);
         return false;
     }
-    let to_replace = members.into_iter().take(FLEET_LIMIT).map(|member| (member.id.clone(), (why, pass.now)));
-    let to_replace = to_replace.collect_vec();
-    launch::order(group, pass, choice, to_replace.len());
-    group.state.to_replace.extend(to_replace);
+    let members =
+        members.into_iter().filter(|member| why.is_forced() || !group.state.protected.contains(&member.id));
+    let members: BTreeMap<_, _> =
+        members.take(FLEET_LIMIT as usize).map(|member| (&member.id, member)).collect();
+    let mut held = Holdings::of(staying.iter().filter(|member| !members.contains_key(&member.id)));
+    let lacking = (group.size() - held.units(group)).max(Units(u32::from(!members.is_empty())));
+    orders::spread(group, pass, &mut held, std::slice::from_ref(choice), lacking, Units::ANY);
+    group.state.to_replace.extend(members.into_keys().map(|id| (id.clone(), (why, pass.now))));
     !pass.ledger.intents.is_empty()
 }
 
-/// The pools whose instances can stand in for one in `pool`. Pods may need its zone and its size.
+/// Pods may need a member's zone.
 fn chooser_like<'a>(group: &Group<'a>, pass: &Pass, pool: &Pool) -> PoolChooser<'a> {
-    let size = |pool: &Pool| {
-        let facts = group.revision.pins.types.get(&pool.instance_type.as_str().into());
-        facts.map_or([0; 3], |facts| [facts.vcpus.into(), facts.memory_mib, facts.gpus.into()])
+    group.chooser_like(pass, pool, group.spreads() || group.spec.auto_scaler.is_some())
+}
+
+/// The first of these members, worth at least `units` if there are enough.
+fn worth<'m>(
+    group: &Group,
+    members: impl IntoIterator<Item = &'m Member>,
+    mut units: Units,
+) -> Vec<&'m Member> {
+    let is_needed = |member: &&Member| {
+        let is_needed = units > Units::ZERO;
+        units = units - group.units([*member]);
+        is_needed
     };
-    let runs_pods = group.spec.auto_scaler.is_some();
-    group.chooser(pass).within(|other| {
-        let as_large = size(other).into_iter().zip(size(pool)).all(|(other, own)| other >= own);
-        (other.zone == pool.zone || !group.spreads() && !runs_pods) && (as_large || !runs_pods)
-    })
+    members
+        .into_iter()
+        .filter(|member| !group.state.protected.contains(&member.id))
+        .take_while(is_needed)
+        .collect()
 }
 
 fn rebalance(group: &mut Group, pass: &mut Pass, staying: &[Member]) -> bool {
@@ -107,7 +124,7 @@ fn rebalance(group: &mut Group, pass: &mut Pass, staying: &[Member]) -> bool {
         if choice.pools.len() > 1 {
             choice.pools.retain(|safer| safer != pool);
         }
-        return replace(group, pass, members, ReplaceReason::Hinted, &choice);
+        return replace(group, pass, staying, members, ReplaceReason::Hinted, &choice);
     }
     false
 }
@@ -119,19 +136,24 @@ fn raise_on_demand(group: &mut Group, pass: &mut Pass, staying: &[Member]) -> bo
     if let Some((choice, count)) =
         launch::paid_launches(group, pass, &group.chooser(pass), &running, group.batch()).first()
     {
-        let paid = group.units_in(choice.pools.iter().cycle().take(*count));
-        let members = rank::take_lowest(group, pass, &mut spot, paid);
-        return replace(group, pass, &members, ReplaceReason::Misplaced, choice);
+        let paid = group.units_in(choice.pools.iter().cycle().take(*count as usize));
+        let members = rank::take_lowest(group, pass, &mut spot, Take::AtMost(paid));
+        if !members.is_empty() {
+            return replace(group, pass, staying, &members, ReplaceReason::Misplaced, choice);
+        }
     }
     let short = group.declared_on_demand(group.target()) - group.units(on_demand(staying));
     if short > Units::ZERO && !failures::is_held(pass, PoolRefusals::TryOtherPools) {
         let pools = by_pool(spot.iter()).into_keys();
         let open = pools.filter(|pool| on_demand_for(group, pass, pool).is_ok()).cloned().collect_vec();
         spot.retain(|member| open.is_empty() || open.contains(&member.place.pool));
-        let members = rank::take_lowest(group, pass, &mut spot, short.min(group.batch()));
+        let members = rank::take_lowest(group, pass, &mut spot, Take::AtLeast(short.min(group.batch())));
+        if members.is_empty() {
+            return false;
+        }
         for (pool, members) in by_pool(members.iter()) {
             match on_demand_for(group, pass, pool) {
-                Ok(choice) => _ = replace(group, pass, members, ReplaceReason::Misplaced, &choice),
+                Ok(choice) => _ = replace(group, pass, staying, members, ReplaceReason::Misplaced, &choice),
                 Err(wait) => pass.wait(wait.reason, wait.until),
             }
         }
@@ -144,47 +166,23 @@ fn on_demand_for(group: &Group, pass: &Pass, pool: &Pool) -> Result<Choice, Wait
     chooser.on_demand(pass, Purpose::Capacity, ON_DEMAND_SHARE)
 }
 
-fn return_to_spot(group: &mut Group, pass: &mut Pass, staying: &[Member]) -> bool {
-    let wanted = group.wanted_on_demand(pass, group.target());
-    let mut unpaid = on_demand(staying).collect_vec();
-    let spare = group.units(on_demand(staying)) - wanted;
-    // A share that was lowered goes whatever `RevertToSpot` says, since that is about fallbacks.
-    let is_fallback = |member: &Member| member.purpose == Purpose::Fallback;
-    let undeclared = group.units(on_demand(staying).filter(|member| !is_fallback(member))) - wanted;
-    let (why, units) = match undeclared {
-        Units::ZERO => {
-            (ReplaceReason::Fallback, spare.min(Units(group.target().0.div_ceil(UNITS_PER_RETURN))))
-        }
-        units => (ReplaceReason::Misplaced, units.min(group.batch())),
-    };
-    let count = group.instances_for(units);
-    if count == 0 {
-        return false;
-    }
-    unpaid.sort_by_key(|member| (is_fallback(member), member.launched_at));
+/// A share that was lowered goes whatever `RevertToSpot` says, since that is about fallbacks.
+fn lower_on_demand(group: &mut Group, pass: &mut Pass, staying: &[Member]) -> bool {
+    let mut unpaid =
+        on_demand(staying).filter(|it| !it.is_fallback()).sorted_by_key(|it| it.launched_at).collect_vec();
+    let undeclared = group.units(unpaid.iter().copied()) - group.wanted_on_demand(pass, group.target());
     for paid in paid_pools(pass) {
         unpaid.iter().position(|member| member.place.pool == *paid).map(|index| unpaid.remove(index));
     }
-    if why == ReplaceReason::Fallback {
-        unpaid.retain(|member| is_fallback(member));
-        let held = unpaid.extract_if(.., |member| node_of(pass, member).is_some_and(Node::is_held));
-        let held = listed(held.map(|member| &member.id));
-        if !held.is_empty() {
-            group.remarks.push(format!("Pods that should not be evicted keep {held} On-Demand."));
-        }
-    } else {
-        unpaid.retain(|member| !is_fallback(member));
-    }
     for (pool, members) in by_pool(unpaid.into_iter()) {
-        let chooser = chooser_like(group, pass, pool);
-        let choice = match members.first() {
-            Some(oldest) if why == ReplaceReason::Fallback => {
-                chooser.revert(pass, oldest, RevertToSpot::Always)
-            }
-            _ => chooser.spot_only(pass),
-        };
-        if let Some(choice) = choice {
-            return replace(group, pass, members.into_iter().take(count), why, &choice);
+        let weight = group.state.weight(pool);
+        let members = worth(group, members, Units(undeclared.0 / weight * weight).min(group.batch()));
+        let query = Holdings::of(staying).query(group);
+        let chooser = chooser_like(group, pass, pool).spot_within(|pool| query.room_in(pool) > 0);
+        if !members.is_empty()
+            && let Some(choice) = chooser.spot_only(pass)
+        {
+            return replace(group, pass, staying, members, ReplaceReason::Misplaced, &choice);
         }
     }
     false
@@ -197,14 +195,18 @@ fn even_out(group: &mut Group, pass: &mut Pass, staying: &[Member]) -> bool {
     }
     let members_in = |zone: &str| staying.iter().filter(|it| it.place.pool.zone == zone).collect_vec();
     let zones = group.revision.pins.subnets.iter().map(|subnet| (members_in(&subnet.zone), &subnet.zone));
-    let mut zones = zones.sorted_by_key(|(members, _)| members.len()).collect_vec();
-    let Some((mut fullest, _)) = zones.pop() else { return false };
+    let units = |members: &[&Member]| group.units(members.iter().copied());
+    let mut zones =
+        zones.map(|(members, zone)| (units(&members), members, zone)).sorted_by_key(|it| it.0).collect_vec();
+    let Some((size, mut fullest, _)) = zones.pop() else { return false };
     let share_is_exact = group.units(on_demand(staying)) <= group.wanted_on_demand(pass, group.target());
     let is_in_share = |member: &Member| share_is_exact && member.lifecycle == Lifecycle::OnDemand;
-    let (size, moves_share) = (fullest.len(), fullest.iter().all(|member| is_in_share(member)));
+    let moves_share = fullest.iter().all(|member| is_in_share(member));
     fullest.retain(|member| is_in_share(member) == moves_share && member.purpose != Purpose::Commitment);
 
-    for (members, zone) in zones.iter().filter(|(members, _)| size - members.len() > 1) {
+    // A smaller difference could only change sides.
+    let largest = Units(group.state.weights.values().copied().max().unwrap_or(1));
+    for (own, _, zone) in zones.iter().filter(|(own, ..)| size - *own >= largest + largest) {
         pass.plan.remind(pass.now + ASK_AGAIN);
         let chooser = group.chooser(pass).within(|pool| pool.zone == **zone);
         let choice = if moves_share {
@@ -214,8 +216,9 @@ fn even_out(group: &mut Group, pass: &mut Pass, staying: &[Member]) -> bool {
         };
         if let Some(mut choice) = choice {
             choice.reason.insert_str(0, &format!("{zone} has too few members. "));
-            let count = ((size - members.len()) / 2).min(group.instances_for(group.batch()));
-            return replace(group, pass, fullest.into_iter().take(count), ReplaceReason::Misplaced, &choice);
+            let members =
+                worth(group, fullest, Units((size - *own).0 / 2 + 1 - largest.0).min(group.batch()));
+            return replace(group, pass, staying, members, ReplaceReason::Misplaced, &choice);
         }
     }
     false

@@ -7,6 +7,7 @@ use crate::listed;
 use crate::members::health;
 use crate::pass::Pass;
 use crate::record::{Departure, Member, Phase, Purpose, ReplaceReason, State};
+use crate::spec::Lifecycle;
 
 /// `maintained` says that tags, balancers and the like are as declared.
 pub fn report(group: &mut Group, pass: &mut Pass, split: &StayOrGo, maintained: bool) {
@@ -42,7 +43,15 @@ pub fn report(group: &mut Group, pass: &mut Pass, split: &StayOrGo, maintained: 
         () if !pass.plan.is_clear() => State::Scaling,
         () => State::Running,
     };
-    let count = format!("{healthy} of {target} members are healthy.");
+    let protected = split.staying.iter().filter(|member| group.state.protected.contains(&member.id));
+    let kept =
+        listed(protected.map(|member| &member.id).filter(|_| {
+            group.spare_in(split.staying.iter().map(|it| &it.place.pool)).0 > group.state.spares
+        }));
+    group
+        .remarks
+        .extend((!kept.is_empty()).then(|| format!("It stays above its target for the protected {kept}.")));
+    let count = format!("{} of {target} {} are healthy.", healthy.min(target), group.spec.capacity.noun());
     pass.state(state, std::iter::once(&count).chain(&group.remarks).join(" "));
 }
 
@@ -52,7 +61,9 @@ pub fn time_outages(group: &Group, pass: &mut Pass, split: &StayOrGo) {
         pass.ledger.outage.group_is_full();
     }
     let short = group.target() - group.units(pass.ledger.members.values().filter(is_serving));
-    pass.ledger.outage.group_is_short(group.instances_for(short) as u32, pass.now);
+    pass.ledger
+        .outage
+        .group_is_short(short.0.div_ceil(group.state.weights.values().copied().min().unwrap_or(1)), pass.now);
 }
 
 fn report_unhealthy(group: &mut Group, pass: &mut Pass, unhealthy: &[Member], rolling: bool) {
@@ -89,6 +100,9 @@ fn is_reshaping(group: &Group, pass: &Pass, StayOrGo { staying, going }: &StayOr
         |member: &Member| matches!(group.state.to_replace.get(&member.id), Some((ReplaceReason::Idle, _)));
     let going = going.iter().filter(|(member, _)| !is_idle(member)).map(|(_, cause)| *cause);
     leaving.chain(going).contains(&Departure::Surplus)
-        || purposes.any(|purpose| !matches!(purpose, Purpose::Revert | Purpose::Rebalance))
+        || purposes.any(|purpose| !matches!(purpose, Purpose::Revert | Purpose::Rebalance | Purpose::Spread))
         || group.units(on_demand(staying)) < group.declared_on_demand(group.target())
+            && staying
+                .iter()
+                .any(|it| it.lifecycle == Lifecycle::Spot && !group.state.protected.contains(&it.id))
 }

@@ -1,4 +1,4 @@
-//! The launch template that fleets need: one for the present settings, and none for earlier ones.
+//! The launch templates that fleets need: one for each image with the present settings, and none for earlier ones.
 
 use super::context::LaunchSource;
 use crate::cloud::{Action, LaunchMethod, Machine};
@@ -13,13 +13,22 @@ const CREATIONS_UNSEEN: u32 = 4;
 
 /// The template is made before it is needed, so that a replacement never waits for it.
 pub fn keep(pass: &mut Pass, revision: &Revision, state: &mut GroupState) -> Option<LaunchSource> {
+    let (own, other) = (&mut state.template, &mut state.other_template);
     let source = if revision.pins.template.is_some() {
-        state.template = None;
+        (*own, *other) = (None, None);
         Some(LaunchSource::UsersTemplate)
     } else {
-        find_or_create(pass, revision.machine(None), &mut state.template).map(LaunchSource::Fleet)
+        let template = find_or_create(pass, revision.machine(None), own);
+        // The other image may name its root otherwise, so an override of the image would not do.
+        let second =
+            revision.with_other_image().map(|revision| find_or_create(pass, revision.machine(None), other));
+        other.take_if(|_| second.is_none());
+        template
+            .filter(|_| second != Some(None))
+            .map(|template| LaunchSource::Fleet { template, for_other_image: second.flatten() })
     };
-    delete_others(pass, state.template.as_ref().map(|template| &template.token));
+    let current: Vec<_> = own.iter().chain(&*other).map(|template| &template.token).collect();
+    delete_others(pass, &current);
     source
 }
 
@@ -42,14 +51,14 @@ fn find_or_create(pass: &mut Pass, machine: Machine, slot: &mut Option<Template>
     None
 }
 
-fn delete_others(pass: &mut Pass, current: Option<&Token>) {
+fn delete_others(pass: &mut Pass, current: &[&Token]) {
     for (id, tags) in &pass.observed.templates {
         let token = tags::intent(tags);
         let mut orders = pass.ledger.intents.values().map(|intent| &intent.order.method);
         let ordered =
             orders.any(|method| matches!(method, LaunchMethod::Fleet { template, .. } if template == id));
         let issued = token.as_ref().and_then(Token::sequence) <= Some(pass.ledger.sequence);
-        if token.as_ref() != current && !ordered && issued {
+        if token.as_ref().is_none_or(|token| !current.contains(&token)) && !ordered && issued {
             let reason = format!("Deleting {id}, which holds earlier settings.");
             pass.act_in_background(Action::DeleteTemplate { template: id.clone() }, reason);
         }

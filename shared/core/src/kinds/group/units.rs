@@ -1,6 +1,9 @@
 //! The measure of a group's capacity.
 
+use std::collections::BTreeSet;
 use std::fmt;
+
+use crate::record::{GroupState, Ledger, Revision};
 
 /// Capacity, as opposed to a number of instances. Subtraction stops at zero.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -8,6 +11,26 @@ pub struct Units(pub u32);
 
 impl Units {
     pub const ZERO: Self = Self(0);
+    /// As a limit, none.
+    pub const ANY: Self = Self(u32::MAX);
+}
+
+/// Notes what each listed type counts for. A type that is no longer listed keeps its weight while it has members.
+pub fn keep_weights(state: &mut GroupState, revision: &Revision, ledger: &Ledger) {
+    let Some(capacity) = revision.spec.group().map(|spec| &spec.capacity).filter(|it| it.is_weighted())
+    else {
+        return;
+    };
+    let ordered = ledger.intents.values().flat_map(|intent| intent.order.method.places());
+    let used: BTreeSet<_> =
+        ledger.members.values().map(|it| &it.place).chain(ordered).map(|it| &it.pool.instance_type).collect();
+    state.weights.retain(|name, _| used.contains(name));
+    let listed = revision
+        .pins
+        .types
+        .iter()
+        .map(|(name, it)| (name.into(), capacity.weight(name.as_str(), it.vcpus, it.memory_mib)));
+    state.weights.extend(listed);
 }
 
 impl std::ops::Add for Units {

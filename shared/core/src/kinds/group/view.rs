@@ -1,7 +1,7 @@
 //! A group's attributes, and what an update would do to it.
 
 use crate::kinds::view::{Change, Effect};
-use crate::record::{Attributes, GroupState, Record};
+use crate::record::{Attributes, GroupState, Record, Revision};
 use crate::spec::{GroupSpec, Lifecycle, Spec};
 
 pub fn attributes(record: &Record, state: &GroupState) -> Attributes {
@@ -19,8 +19,16 @@ pub fn attributes(record: &Record, state: &GroupState) -> Attributes {
     .into()
 }
 
-pub fn effect(change: &Change, new: &GroupSpec) -> Option<(Effect, &'static str)> {
-    change.relaunches.then_some(if new.roll.enabled {
+pub fn effect(change: &Change, record: &Record, new: &GroupSpec) -> Option<(Effect, &'static str)> {
+    let runs_other_image = |revision: &Revision| {
+        record
+            .ledger
+            .members
+            .values()
+            .any(|member| revision.takes_other_image(&member.place.pool.instance_type))
+    };
+    let changes_image = change.name == "Images" && record.revision.as_ref().is_some_and(runs_other_image);
+    (change.relaunches || changes_image).then_some(if new.roll.enabled {
         (Effect::Roll, "Members are replaced batch by batch, new before old.")
     } else {
         (Effect::NextLaunch, "Only new members get it, since Roll.Enabled is false.")

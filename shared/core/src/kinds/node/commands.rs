@@ -7,19 +7,20 @@ use crate::kinds::change::NodeCommand;
 use crate::members::{self, drain};
 use crate::pass::Pass;
 use crate::record::{Backup, Departure, Event, Ledger, NodeState, Revision, State};
-use crate::spec::{NodeSpec, ScheduledAction, due_schedules};
+use crate::spec::{NodeSpec, Schedule, ScheduledAction, due_schedules};
 
 pub fn follow_schedules(node: &mut Node, pass: &mut Pass) {
     let now = pass.now;
     let until = node.state.schedules_read.filter(|_| import::awaits_stack(pass)).unwrap_or(now);
-    let fired = due_schedules(&node.spec.schedules, node.state.schedules_read, until);
+    let mut fired = due_schedules(&node.spec.schedules, |it| &it.when, node.state.schedules_read, until);
+    fired.sort_by_key(|(at, schedule)| (*at, schedule.action));
     for schedule in &node.spec.schedules {
-        schedule.next_after(now).into_iter().for_each(|at| pass.plan.remind(at));
+        schedule.when.next_after(now).into_iter().for_each(|at| pass.plan.remind(at));
     }
     if !fired.is_empty() || node.state.schedules_read.is_none() {
         node.state.schedules_read = Some(now);
     }
-    for (at, action) in fired {
+    for (at, &Schedule { action, .. }) in fired {
         node.state.order(action, pass.ledger);
         pass.note(Event::Requested, format!("A schedule asked for a {action} at {at}."));
     }
@@ -44,7 +45,7 @@ pub fn pause(node: &mut Node, pass: &mut Pass) {
 pub fn wants_launch(spec: &NodeSpec, state: &NodeState, now: Time) -> bool {
     !state.is_paused(spec)
         && state.restore.is_none()
-        && due_schedules(&spec.schedules, state.schedules_read, now).is_empty()
+        && due_schedules(&spec.schedules, |it| &it.when, state.schedules_read, now).is_empty()
 }
 
 /// The error completes a sentence that begins with the node's name.

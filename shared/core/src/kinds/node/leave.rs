@@ -31,7 +31,7 @@ impl Leaver {
         match new.purpose {
             Purpose::Revert => Some(Self { member, cause: Departure::Reverted }),
             Purpose::Rebalance => Some(Self { member, cause: Departure::Rebalanced }),
-            Purpose::Capacity | Purpose::Fallback | Purpose::Commitment => None,
+            Purpose::Capacity | Purpose::Fallback | Purpose::Commitment | Purpose::Spread => None,
         }
     }
 }

@@ -33,8 +33,11 @@ struct PriceRow {
     price: f64,
 }
 
-fn offered_pools() -> impl Iterator<Item = Pool> {
-    let pools = iproduct!(known::ZONES, instance_types()).map(|(zone, kind)| Pool::new(zone, kind));
+/// Of the named types, or of all if none is named.
+fn offered_pools(names: &[String]) -> impl Iterator<Item = Pool> {
+    let named = names.iter().sorted().dedup().filter_map(|name| instance_type(name));
+    let kinds = if names.is_empty() { instance_types().iter().collect_vec() } else { named.collect() };
+    let pools = iproduct!(known::ZONES, kinds).map(|(zone, kind)| Pool::new(zone, kind));
     pools.filter(|pool| pool.kind.is_offered_in(pool.zone))
 }
 
@@ -46,8 +49,9 @@ fn render_type(kind: &InstanceType) -> Xml {
     };
     xml! {
         "instanceType" => kind.name,
-        "bareMetal" => false,
-        "hypervisor" => if kind.is_nitro() { "nitro" } else { "xen" },
+        "bareMetal" => kind.is_bare_metal(),
+        "currentGeneration" => kind.is_current_generation(),
+        "hypervisor" => (!kind.is_bare_metal()).then_some(if kind.is_nitro() { "nitro" } else { "xen" }),
         "supportedUsageClasses" => items([Market::OnDemand, Market::Spot]),
         "supportedRootDeviceTypes" => items(["ebs"]),
         "supportedVirtualizationTypes" => items([Virtualization::Hvm]),
@@ -59,12 +63,12 @@ fn render_type(kind: &InstanceType) -> Xml {
         "instanceStorageSupported" => kind.instance_store_gb.is_some(),
         "instanceStorageInfo" => kind.instance_store_gb.map(|size| xml! {
             "totalSizeInGB" => size,
-            "disks" => items([xml! { "sizeInGB" => size, "count" => 1, "type" => "ssd" }]),
+            "disks" => items([xml! { "sizeInGB" => size / kind.instance_store_disks, "count" => kind.instance_store_disks, "type" => "ssd" }]),
             "nvmeSupport" => if kind.is_nitro() { "required" } else { "unsupported" },
         }),
         "networkInfo" => xml! {
-            "maximumNetworkInterfaces" => kind.network_limits().0,
-            "ipv4AddressesPerInterface" => kind.network_limits().1,
+            "maximumNetworkInterfaces" => kind.network_limits.0,
+            "ipv4AddressesPerInterface" => kind.network_limits.1,
             "enaSupport" => if kind.is_nitro() { "required" } else { "supported" },
         },
         "hibernationSupported" => kind.can_hibernate(),
@@ -157,7 +161,6 @@ impl Simulator {
             .iter()
             .filter(|kind| query.names(&kind.name))
             .filter(query.matcher(self, FILTERS, None)?);
-        let kinds = kinds.sorted_by_key(|kind| &kind.name);
         Ok(query.page(self, kinds, |kind| kind.name.as_str()).reply("instanceTypeSet", render_type))
     }
 
@@ -174,7 +177,8 @@ impl Simulator {
             "availability-zone-id" => Pool::zone_id,
             other => return Err(ApiError::not_modelled(format_args!("the location type {other}"))),
         };
-        let offerings = offered_pools().map(|pool| (pool.kind.name.as_str(), location(pool)));
+        let named = query.exact_values("instance-type");
+        let offerings = offered_pools(&named).map(|pool| (pool.kind.name.as_str(), location(pool)));
         let offerings = offerings.filter(query.matcher(self, FILTERS, None)?).sorted().dedup();
         let page = query.page(self, offerings, |(name, location)| format!("{name} {location}"));
         Ok(page.reply("instanceTypeOfferingSet", |(name, location)| {
@@ -195,10 +199,8 @@ impl Simulator {
         let lists = |list: &[String], name: &str| {
             list.is_empty() || list.iter().any(|it| it.trim_end_matches(" (Amazon VPC)") == name)
         };
-        let pools = offered_pools().filter(|pool| {
-            lists(&input.instance_type, &pool.kind.name)
-                && lists(input.availability_zone.as_slice(), pool.zone)
-        });
+        let pools = offered_pools(&input.instance_type)
+            .filter(|pool| lists(input.availability_zone.as_slice(), pool.zone));
         let platforms =
             PLATFORMS.into_iter().filter(|platform| lists(&input.product_description, platform.as_ref()));
 

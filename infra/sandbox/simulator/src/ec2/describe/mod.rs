@@ -4,6 +4,7 @@ mod instances;
 mod markets;
 mod network;
 mod requests;
+mod requirements;
 mod status;
 mod storage;
 

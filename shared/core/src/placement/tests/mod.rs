@@ -1,3 +1,5 @@
+mod groups;
+
 use chrono::{DateTime, TimeDelta, Utc};
 
 use super::*;
