@@ -8,4 +8,5 @@ mod command;
 mod examples;
 mod installation;
 mod interruptions;
+mod scaling;
 mod support;

@@ -85,7 +85,7 @@ pub enum Command {
         /// In the group's units, which are instances by default
         capacity: u32,
     },
-    /// Keep a group's member from scale-in and from a return to Spot
+    /// Keep a group's member from a scale-in, a roll and a return to Spot
     Protect {
         #[command(flatten)]
         target: Target,

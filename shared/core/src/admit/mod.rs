@@ -81,8 +81,9 @@ pub(crate) fn accept(record: &mut Record, revision: Revision, lookup: &Lookup, n
         // The verdict may have been that of a balancer that is gone.
         record.ledger.members.values_mut().for_each(|member| member.failing_since = None);
     }
-    let accepted = Accepted { id: &record.id, revision: &revision, lookup, ledger: &mut record.ledger, now };
-    kinds::accept(&mut record.kind_state, accepted, old.as_ref().map(|old| &old.spec));
+    let (id, ledger) = (&record.id, &mut record.ledger);
+    let accepted = Accepted { id, revision: &revision, replaced: old.as_ref(), lookup, ledger, now };
+    kinds::accept(&mut record.kind_state, accepted);
     let reason = match &revision.pins.image.id {
         _ if record
             .previous
@@ -112,7 +113,6 @@ fn pin(findings: &mut Findings, spec: &Spec, now: Time) -> Pins {
     let (spec, chosen_types) = &types::resolve(findings, spec);
     let imported = import::check(findings, spec);
     let mut pins = Pins { chosen_types: chosen_types.clone(), ..launch::pin(findings, spec, imported) };
-    types::check_member_limit(findings, spec);
     match spec {
         Spec::SpotRequest(spec) => launch::check_times(findings, spec, now),
         Spec::StatefulNode(spec) => node::check(findings, spec, &mut pins),

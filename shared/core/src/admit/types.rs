@@ -8,7 +8,7 @@ use super::findings::Findings;
 use crate::cloud::{Candidates, ChosenTypes};
 use crate::ids::InstanceType;
 use crate::record::Record;
-use crate::spec::{MEMBER_LIMIT, Spec, TYPE_LIMIT};
+use crate::spec::{Spec, TYPE_LIMIT};
 
 /// As in EC2.
 const PERCENT_OVER_LOWEST: u32 = 100;
@@ -93,23 +93,4 @@ pub(super) fn resolve(findings: &mut Findings, spec: &Spec) -> (Spec, Vec<Instan
         findings.refuse("PreferredInstanceTypes", format!("{name} does not meet InstanceRequirements"));
     }
     (spec.with_types(&chosen), chosen)
-}
-
-/// The limit on members holds even if all are of the smallest type.
-pub(super) fn check_member_limit(findings: &mut Findings, spec: &Spec) {
-    let Spec::SpotGroup(group) = spec else { return };
-    let weights = findings
-        .lookup
-        .types
-        .iter()
-        .map(|(name, it)| (group.capacity.weight(name.as_str(), it.vcpus, it.memory_mib), name));
-    if let Some((weight, name)) =
-        weights.min().filter(|(weight, _)| group.highest_maximum().div_ceil(*weight) > MEMBER_LIMIT)
-    {
-        let cure = format!("lower it to {}, or leave that type out", weight * MEMBER_LIMIT);
-        findings.refuse(
-            "Capacity.Maximum",
-            format!("could take more than {MEMBER_LIMIT} instances of {name}; {cure}"),
-        );
-    }
 }

@@ -73,7 +73,7 @@ impl Pass<'_> {
         let nodes = members.iter().filter_map(|&(_, node)| node).collect_vec();
         decision.memory.learn_sizes(group, &members);
         let offers = Offer::all(settings, group, cluster, &nodes, &decision.memory);
-        let pending = topology::localize(cluster, &offers);
+        let pending = topology::localize(cluster, &offers, &group.refusing_zones);
         let mut layout = Layout::new(cluster, &members, &offers, now);
 
         let unlaunched = decision.target.saturating_sub(group.staying());

@@ -7,6 +7,8 @@ use crate::placement::Pool;
 pub struct Group {
     pub types: Vec<MachineType>,
     pub zones: Vec<String>,
+    /// Those in which every pool has just refused a launch.
+    pub refusing_zones: Vec<String>,
     pub members: Vec<Member>,
     pub minimum: u32,
     pub maximum: u32,

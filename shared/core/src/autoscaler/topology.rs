@@ -56,7 +56,7 @@ impl Topology {
 /// The pending pods, each with the node requirements that its topology rules come to now.
 ///
 /// A pod with a rule about zones is given one zone, and counted there for the pods after it.
-pub(super) fn localize(cluster: &Cluster, offers: &[Offer]) -> Vec<Pod> {
+pub(super) fn localize(cluster: &Cluster, offers: &[Offer], refusing_zones: &[String]) -> Vec<Pod> {
     let mut counted: HashMap<(&str, &Topology), Counts> = HashMap::new();
     let mut shared: HashMap<Rules, Arc<Rules>> = HashMap::new();
     let mut localized = Vec::new();
@@ -75,7 +75,10 @@ pub(super) fn localize(cluster: &Cluster, offers: &[Offer]) -> Vec<Pod> {
             |zone: &&String| by_zone().filter_map(|rule| counted[&(namespace, rule)].get(*zone)).sum::<u32>();
         let zones =
             offers.iter().filter(|offer| offer.room.covers(pod.requests) && rules.allow(offer.traits()));
-        if let Some(zone) = by_zone().next().and(zones.map(|offer| &offer.pool.zone).min_by_key(peers_in)) {
+        let best = zones
+            .map(|offer| &offer.pool.zone)
+            .min_by_key(|zone| (refusing_zones.contains(zone), peers_in(zone)));
+        if let Some(zone) = by_zone().next().and(best) {
             rules.selector.retain(|wanted| wanted.key != ZONE_LABEL);
             rules.selector.push(Requirement::equals(ZONE_LABEL, zone));
             for rule in by_zone().filter(|rule| rule.selects(pod)) {

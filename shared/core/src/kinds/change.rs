@@ -55,6 +55,7 @@ impl fmt::Display for Command {
 pub struct Accepted<'a> {
     pub id: &'a ResourceId,
     pub revision: &'a Revision,
+    pub replaced: Option<&'a Revision>,
     pub lookup: &'a Lookup,
     pub ledger: &'a mut Ledger,
     pub now: Time,

@@ -149,8 +149,8 @@ pub fn proposal_reads(record: &Record, spec: &Spec, imported: Option<&Instance>)
 }
 
 /// Changes the kind's state for a newly accepted spec, before any pass acts on it.
-pub(crate) fn accept(state: &mut KindState, mut accepted: Accepted, old: Option<&Spec>) {
-    match (state, old, &accepted.revision.spec) {
+pub(crate) fn accept(state: &mut KindState, mut accepted: Accepted) {
+    match (state, accepted.replaced.map(|old| &old.spec), &accepted.revision.spec) {
         (KindState::Request(state), None, Spec::SpotRequest(new)) => {
             request::accept(state, &mut accepted, new)
         }

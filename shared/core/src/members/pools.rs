@@ -93,6 +93,16 @@ impl<'a> PoolChooser<'a> {
         Self { on_demand: self.on_demand.clone(), ..self.within(allowed) }
     }
 
+    pub fn on_demand_within(&self, allowed: impl Fn(&Pool) -> bool) -> Self {
+        Self { spot: self.spot.clone(), ..self.within(allowed) }
+    }
+
+    /// Whether every pool that it may launch in has just refused.
+    pub fn is_refused(&self, market: &Market, now: Time) -> bool {
+        let falls_back = self.spot.fallback_after.is_some() && !self.on_demand_pools(market, now).is_empty();
+        !falls_back && self.any_spot(market, now).is_none()
+    }
+
     pub fn falling_back(mut self, is_allowed: bool) -> Self {
         self.spot.fallback_after.take_if(|_| !is_allowed);
         self

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use super::forecast::{SHAKEN_FOR, forecast_pools, to_hours};
 use super::launch::REFUSAL_STANDS;
 use super::mix::{Cost, Model};
-use super::spread::{Addition, advice, by_cost};
+use super::spread::{Addition, advice, by_cost, filled};
 use super::storm::Storm;
 use super::{Advice, GroupQuery, Market, MixChange, PlacementQuery, Pool, Supply};
 
@@ -90,14 +90,14 @@ impl Mix {
         self.counts.iter().zip(&other.counts).any(|(own, other)| own < other)
     }
 
-    /// Gives up instances while that costs less, or while it has more than `most` units. `kept` loses none.
-    fn trimmed(mut self, model: &Model, size: u32, most: u32, kept: Option<usize>) -> Self {
+    /// Gives up instances while that costs less, or while it has more than `most` units. What has grown since `from` loses none.
+    fn trimmed(mut self, model: &Model, size: u32, most: u32, from: Option<&Self>) -> Self {
         loop {
             let spare = self.cost.units.saturating_sub(model.group.target);
             let smaller = model.entries.iter().enumerate().filter_map(|(index, entry)| {
                 let movable = self.counts[index] - (entry.held.count - entry.held.movable);
                 let count = (size / entry.weight).max(1).min(movable).min(spare / entry.weight);
-                (count > 0 && kept != Some(index)).then(|| {
+                (count > 0 && from.is_none_or(|from| self.counts[index] <= from.counts[index])).then(|| {
                     let mut counts = self.counts.clone();
                     counts[index] -= count;
                     Self::new(model, counts)
@@ -133,15 +133,21 @@ fn step(model: &Model, from: &Mix, size: u32) -> Option<Mix> {
     let movable = model.entries.iter().filter(|entry| entry.held.movable > 0);
     let largest = movable.map(|entry| entry.weight).max().unwrap_or(1);
 
+    let ends = |counts| {
+        let grown = Mix::new(model, counts);
+        [most, from.cost.units.min(most)].map(|most| {
+            grown.clone().trimmed(model, size, most, Some(from)).trimmed(model, 1, u32::MAX, None)
+        })
+    };
     let (mut to_spot, mut to_on_demand) = (Vec::new(), Vec::new());
     for Addition { index, entry, .. } in best.into_values().sorted_by_key(|it| it.index) {
         let mut counts = from.counts.clone();
         counts[index] = (counts[index] + size.max(largest).div_ceil(entry.weight)).min(entry.most);
-        let grown = Mix::new(model, counts);
-        let results = [most, from.cost.units.min(most)].map(|most| {
-            grown.clone().trimmed(model, size, most, Some(index)).trimmed(model, 1, u32::MAX, None)
-        });
-        if entry.supply.is_spot() { to_spot.extend(results) } else { to_on_demand.extend(results) }
+        if entry.supply.is_spot() { to_spot.extend(ends(counts)) } else { to_on_demand.extend(ends(counts)) }
+    }
+    // The small instances that replace a large one need not share a pool.
+    if model.entries.iter().any(|entry| entry.is_open && entry.weight < largest) {
+        to_spot.extend(ends(filled(model, &from.counts, largest, 0)));
     }
     let is_allowed = |to: &Mix| {
         let is_smallest = size == 1 && from.launched(model, |_| true) == 0;

@@ -79,6 +79,13 @@ impl GroupQuery {
         self.most_in(pool).saturating_sub(held)
     }
 
+    /// The units that it holds beyond `max_pool_share`.
+    pub fn over_share(&self) -> u32 {
+        let spot = self.held.iter().filter(|(supply, _)| supply.is_spot());
+        spot.map(|(it, held)| held.count.saturating_sub(self.most_in(it.pool())) * self.weight(it.pool()))
+            .sum()
+    }
+
     /// The percentage of the target that one pool or zone holds at most while another can be had.
     pub(super) fn most_in_one_place(&self) -> u32 {
         self.max_pool_share.unwrap_or(0).clamp(50, 100)

@@ -28,23 +28,27 @@ pub fn spread(
     now: DateTime<Utc>,
 ) -> Advice<MixChange> {
     let model = Model::new(market, query, group, open, now);
-    let mut mix = model.held();
-    let before = model.cost(&mix);
+    advice(&model, &filled(&model, &model.held(), units, group.on_demand_room))
+}
+
+/// The mix `from`, with `units` more.
+pub(super) fn filled(model: &Model, from: &[u32], units: u32, on_demand_room: u32) -> Vec<u32> {
+    let (mut mix, before) = (from.to_vec(), model.cost(from));
     let wanted = before.units + units;
     let mut cost = before;
     while cost.units < wanted {
-        let room = group.on_demand_room - (cost.on_demand - before.on_demand);
-        let Some(next) = next_launch(&model, &mix, cost, wanted - cost.units, room) else { break };
+        let room = on_demand_room - (cost.on_demand - before.on_demand);
+        let Some(next) = next_launch(model, &mix, cost, wanted - cost.units, room) else { break };
         mix[next.index] += next.count;
         cost = next.cost;
     }
     // A large last instance can make earlier small ones needless.
-    for (entry, count) in model.entries.iter().zip(&mut mix) {
-        let needless = (cost.units.saturating_sub(wanted) / entry.weight).min(*count - entry.held.count);
+    for ((entry, count), before) in model.entries.iter().zip(&mut mix).zip(from) {
+        let needless = (cost.units.saturating_sub(wanted) / entry.weight).min(*count - before);
         *count -= needless;
         cost.units -= needless * entry.weight;
     }
-    advice(&model, &mix)
+    mix
 }
 
 pub(super) struct Addition<'a> {

@@ -29,7 +29,7 @@ pub struct GroupState {
     pub(crate) spare_period: Option<SparePeriod>,
     /// How long recent members took from their launch until they served.
     pub(crate) boot_seconds: Option<u32>,
-    /// Members that an operator keeps from scale-in and from moves.
+    /// Members that an operator keeps from scale-in, rolls and moves.
     pub(crate) protected: BTreeSet<InstanceId>,
     /// An operator asked to roll the members launched up to this sequence number.
     pub(crate) roll_through: Option<u64>,

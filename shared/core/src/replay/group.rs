@@ -3,29 +3,11 @@
 //! A member is billed from its launch, and serves once it has booted. A zone that has less room than the group holds
 //! there takes the rest back at once. The rules see the room of every zone, which the policy does not.
 
-use chrono::TimeDelta;
 use itertools::Itertools;
 use serde::Serialize;
 
-use super::Recording;
 use super::group_policy::group_path;
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct GroupCosts {
-    pub members: u32,
-    /// Dollars an hour.
-    pub on_demand_price: f64,
-    /// From a launch until the member serves.
-    pub boot: TimeDelta,
-    /// How many minutes of On-Demand a minute with no member is worth.
-    pub downtime_weight: f64,
-}
-
-impl GroupCosts {
-    pub(super) fn boot_samples(&self, recording: &Recording) -> usize {
-        (self.boot.as_seconds_f64() / recording.gap().as_seconds_f64()).ceil() as usize
-    }
-}
+use super::{GroupCosts, Recording};
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct GroupRow {

@@ -18,7 +18,7 @@ use serde::Serialize;
 
 use crate::placement::MoveCost;
 
-pub use group::{GroupCosts, GroupReplay, GroupRow, replay_group};
+pub use group::{GroupReplay, GroupRow, replay_group};
 pub use policy::policy_path;
 pub use score::Score;
 pub use trace::{Recording, Trace, TraceError};
@@ -53,6 +53,23 @@ pub struct Costs {
     pub moves: MoveCost,
     /// How many minutes of On-Demand a minute of downtime is worth.
     pub downtime_weight: f64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct GroupCosts {
+    pub members: u32,
+    /// Dollars an hour.
+    pub on_demand_price: f64,
+    /// From a launch until the member serves.
+    pub boot: TimeDelta,
+    /// How many minutes of On-Demand a minute with no member is worth.
+    pub downtime_weight: f64,
+}
+
+impl GroupCosts {
+    fn boot_samples(&self, recording: &Recording) -> usize {
+        (self.boot.as_seconds_f64() / recording.gap().as_seconds_f64()).ceil() as usize
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]

@@ -21,7 +21,7 @@ pub struct Point {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Need {
     pub at_least: f64,
-    /// `None` while data is missing or late.
+    /// `None` while data is missing or late. Infinite where the metric cannot show the load.
     pub at_most: Option<f64>,
 }
 
@@ -71,7 +71,10 @@ impl Proportional {
         };
         let is_unbroken = recent.len() == POINTS_FOR_SHRINKING
             && recent.iter().tuple_windows().all(|(before, after)| after.start - before.start <= self.period);
-        let most = recent.iter().map(|point| ratio(point) * f64::from(units(point, UNCERTAIN).1));
+        let most = recent.iter().map(|point| match units(point, UNCERTAIN) {
+            (least, _) if least == 0 || point.value >= self.ceiling => f64::INFINITY,
+            (_, most) => ratio(point) * f64::from(most),
+        });
         Need {
             at_least: (ratio(newest) * f64::from(units(newest, self.warmup).0)).max(1.0),
             at_most: is_unbroken.then(|| most.fold(0.0, f64::max)),

@@ -60,6 +60,14 @@ fn a_metric_at_its_ceiling_at_least_doubles_the_group() {
 }
 
 #[test]
+fn a_metric_at_its_ceiling_or_with_nothing_serving_allows_no_shrink() {
+    for (values, units) in [([100.0; 3], 5), ([70.0; 3], 0)] {
+        let need = CPU.need(&points(&values), &served(&[(-30, units)]), minute(0));
+        assert_eq!(targets(20, [need; 15]), [20; 15]);
+    }
+}
+
+#[test]
 fn missing_late_unfinished_and_broken_data_allow_no_shrink() {
     let (idle, eight) = (points(&[5.0; 4]), served(&[(-30, 8)]));
     assert_eq!(CPU.need(&idle, &eight, minute(0)).at_most, Some(0.8));

@@ -5,14 +5,12 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use super::{
-    CapacitySchedule, ImageReference, Labels, Launch, Scaling, ScalingTarget, Service, Strategy, choices,
-    defaulted, number, properties, yes,
+    CapacitySchedule, ImageReference, Labels, Launch, Scaling, ScalingTarget, Service, Strategy, UNIT_LIMIT,
+    choices, defaulted, number, properties, yes,
 };
 use crate::autoscaler::AutoScaler;
 
 pub const MEMBER_LIMIT: u32 = 5000;
-/// Far more than any group has, and small enough that a percentage of it fits in 32 bits.
-pub const UNIT_LIMIT: u32 = 10_000_000;
 
 properties! {
     pub struct GroupSpec {
@@ -112,7 +110,7 @@ properties! {
         /// The fewest units.
         #[schemars(range(max = UNIT_LIMIT))]
         pub minimum: u32,
-        /// The most units, not counting those being replaced. It may not take more than 5,000 instances.
+        /// The most units, not counting those being replaced or a part of the last member. It may not take more than 5,000 instances.
         #[schemars(range(max = UNIT_LIMIT))]
         pub maximum: u32,
         /// Defaults to the minimum, and is always held within the bounds.

@@ -2,7 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use super::{UNIT_LIMIT, When, choices, defaulted, number, properties};
+use super::{When, choices, defaulted, number, properties};
+
+/// Far more than any group has, and small enough that a percentage of it fits in 32 bits.
+pub const UNIT_LIMIT: u32 = 10_000_000;
 
 defaulted! {
     pub struct Scaling {

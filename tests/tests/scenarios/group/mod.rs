@@ -10,6 +10,7 @@ mod scaling;
 mod sizing;
 mod spread;
 mod types;
+mod units;
 mod week;
 
 use serde_json::{Value, json};

@@ -230,3 +230,20 @@ fn growing_for_a_queue_survives_every_fault() {
         assert_eq!((launches(world), live(world).iter().map(|it| &it.zone).unique().count()), (2, 2));
     });
 }
+
+#[test]
+fn an_update_under_a_scheduled_bound_keeps_the_scaled_target_and_a_new_schedule_has_no_past() {
+    quickly(async |world| {
+        let at =
+            |minute, capacity: Value| json!({"At": start_time() + minutes(minute), "Capacity": capacity});
+        let mut schedules = vec![at(2, json!({"Minimum": 5})), at(8, json!({"Minimum": 0}))];
+        let mut group = create(world, 1, json!({"Schedules": schedules})).await;
+        scale(world, &group, 2).await;
+        world.run_for(minutes(4)).await;
+        schedules.push(at(3, json!({"Target": 7})));
+        world.update(&mut group, json!({"Schedules": schedules})).await;
+        assert_eq!(live(world).len(), 5);
+        world.run_for(minutes(6)).await;
+        assert_eq!(live(world).len(), 2);
+    });
+}

@@ -193,3 +193,39 @@ fn a_protected_member_outlasts_scale_in_and_a_return_to_spot_but_not_a_failure()
         assert!(world.describe(&group).await["Protected"].is_null());
     });
 }
+
+#[test]
+fn a_lowered_pool_share_falls_back_where_that_is_allowed_and_is_reported_where_not() {
+    for (falls_back, expected) in [(true, (3, 1)), (false, (4, 0))] {
+        quickly(async |world| {
+            let strategy = json!({"FallbackAfter": 5, "FallbackToOnDemand": falls_back});
+            let mut group =
+                create(world, 3, json!({"InstanceTypes": ["m5.large"], "Strategy": strategy})).await;
+            scale(world, &group, 4).await;
+            world.settle().await;
+            world.update(&mut group, json!({"Strategy": {"MaxPoolShare": 25}})).await;
+            world.run_for(minutes(5)).await;
+            let is_reported =
+                world.describe(&group).await["Reason"].to_string().contains("than MaxPoolShare allows");
+            assert_eq!((mix(world), is_reported), (expected, !falls_back));
+        });
+    }
+}
+
+#[test]
+fn a_roll_leaves_a_protected_member_until_its_protection_ends() {
+    quickly(async |world| {
+        let mut group = create(world, 2, json!({})).await;
+        let kept = ids(world).remove(0);
+        let protect = json!({"Action": "Protect", "Id": group.id, "InstanceId": kept});
+        world.console(protect.clone()).await;
+        world.update(&mut group, new_image()).await;
+        let reason = world.describe(&group).await["Reason"].to_string();
+        assert!(
+            reason.contains(&format!("keeps {kept} on earlier settings")) && launches(world) == 3,
+            "{reason}"
+        );
+        world.console(merged(protect, json!({"Off": true}))).await;
+        until_replaced(world, &kept).await;
+    });
+}

@@ -38,6 +38,13 @@ fn pods_that_spread_or_keep_apart_go_to_the_zone_without_one_and_pods_that_keep_
 }
 
 #[test]
+fn a_pod_that_two_zones_would_suit_avoids_the_one_that_refuses_launches() {
+    let mut world = World::new();
+    world.group.refusing_zones = vec![ZONES[0].into()];
+    assert_eq!(growth(&mut world, vec![related(Relation::Apart)]), (1, vec![ZONES[1].into()]));
+}
+
+#[test]
 fn pods_of_another_namespace_do_not_count() {
     let mut stranger = related(Relation::Apart);
     stranger.id.namespace = "other".into();

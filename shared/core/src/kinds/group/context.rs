@@ -119,7 +119,8 @@ impl<'a> Group<'a> {
 
     pub fn is_to_roll(&self, member: &Member) -> bool {
         let asked = self.state.roll_through.is_some_and(|through| member.predates(through));
-        asked || self.spec.roll.enabled && self.is_outdated(member)
+        (asked || self.spec.roll.enabled && self.is_outdated(member))
+            && !self.state.protected.contains(&member.id)
     }
 
     /// It has failed its checks for long enough, or has shut itself down without ever serving.

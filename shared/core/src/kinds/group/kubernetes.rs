@@ -139,9 +139,13 @@ fn as_seen(group: &Group, pass: &Pass, split: &StayOrGo) -> autoscaler::Group {
         },
     });
     let bounds = group.state.bounds(group.spec);
+    let (zones, chooser) = (|| pins.subnets.iter().map(|subnet| subnet.zone.clone()), group.chooser(pass));
+    let is_refusing =
+        |zone: &String| chooser.within(|pool| pool.zone == *zone).is_refused(&pass.market, pass.now);
     autoscaler::Group {
         types: types.collect(),
-        zones: pins.subnets.iter().map(|subnet| subnet.zone.clone()).collect(),
+        zones: zones().collect(),
+        refusing_zones: zones().filter(is_refusing).collect(),
         members: members.collect(),
         minimum: group.state.tracking.floor.unwrap_or(0).clamp(*bounds.start(), *bounds.end()),
         maximum: *bounds.end(),

@@ -63,25 +63,24 @@ pub fn fill(group: &mut Group, pass: &mut Pass, base: &[Member]) {
 
 fn launch_spot(group: &mut Group, pass: &mut Pass, chooser: &PoolChooser, held: &mut Holdings, short: Units) {
     let (query, room) = (held.query(group), group.fallback_room(pass, held.on_demand()));
-    let smallest = group
-        .revision
-        .instance_types_for(Lifecycle::OnDemand)
-        .into_iter()
-        .map(|name| group.state.weight_of(name.as_str()))
-        .min();
-    let is_capped = Some(room.0) < smallest;
-    let chooser = chooser.spot_within(|pool| query.room_in(pool) > 0).falling_back(!is_capped);
+    let (fits, has_room) =
+        (|pool: &Pool| query.weight(pool) <= room.0, |pool: &Pool| query.room_in(pool) > 0);
+    let on_demand_pools = group.revision.pools(group.revision.instance_types_for(Lifecycle::OnDemand));
+    let is_shared_out = !chooser.spot_query().pools.iter().all(has_room);
+    let chooser =
+        chooser.spot_within(has_room).on_demand_within(fits).falling_back(on_demand_pools.iter().any(fits));
     let (mut choices, waits) = by_zone(group, pass, &chooser, &query);
     if choices.is_empty() {
-        let cap = group
-            .spec
-            .strategy
-            .max_on_demand
-            .filter(|_| is_capped && group.spec.strategy.shared.fallback_to_on_demand);
-        let cap = cap
-            .map(|cap| format!("MaxOnDemand is {cap}, so the group stays {short} short. "))
-            .unwrap_or_default();
-        return waits.into_iter().for_each(|wait| pass.wait(cap.clone() + &wait.reason, wait.until));
+        let strategy = &group.spec.strategy;
+        let is_capped = strategy.shared.fallback_to_on_demand && !on_demand_pools.iter().all(fits);
+        let limits = [
+            strategy.max_pool_share.filter(|_| is_shared_out).map(|share| format!("MaxPoolShare is {share}")),
+            strategy.max_on_demand.filter(|_| is_capped).map(|cap| format!("MaxOnDemand is {cap}")),
+        ];
+        let limits = limits.into_iter().flatten().reduce(|one, other| format!("{one} and {other}"));
+        let cause =
+            limits.map(|limits| format!("{limits}, so the group stays {short} short. ")).unwrap_or_default();
+        return waits.into_iter().for_each(|wait| pass.wait(cause.clone() + &wait.reason, wait.until));
     }
     choices.extend(group.on_demand_for_safety(pass, &chooser));
     orders::spread(group, pass, held, &choices, short, room);

@@ -234,12 +234,14 @@ impl<'a> Tracked<'a> {
         );
         let named = || targets.iter().map(name_of).zip(&needs);
         let largest = named().max_by(|(_, a), (_, b)| a.at_least.total_cmp(&b.at_least));
-        let largest =
-            largest.map(|(name, need)| format!("{name} needs {:.1}", need.at_least)).unwrap_or_default();
+        let largest = largest.map(|(name, need)| match need.at_most {
+            None if need.at_least == 1.0 => format!("{name} needs a member to be measured on"),
+            _ => format!("{name} needs {:.1}", need.at_least),
+        });
         let is_empty = self.ledger.members.is_empty();
         (
             decision,
-            largest,
+            largest.unwrap_or_default(),
             named().filter(|(_, need)| need.at_most.is_none() && !is_empty).map(|(name, _)| name).collect(),
         )
     }

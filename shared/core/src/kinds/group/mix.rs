@@ -19,8 +19,12 @@ use crate::record::{Member, Purpose, ReplaceReason};
 use crate::spec::{Lifecycle, RevertToSpot};
 use crate::{listed, seconds};
 
-/// The risk of a pool falls as it stays calm, so a costly or crowded mix is reviewed this often.
+/// The risk of a pool falls as it stays calm, so a costly mix is reviewed this often.
 const REVIEW_EVERY: TimeDelta = seconds(600);
+/// For what sets no reminder of its own, such as a price that falls below `MaxPrice`.
+const REVIEW_CROWDED_EVERY: TimeDelta = seconds(3600);
+/// The part of a large On-Demand member's replacement that has come waits this long for the rest.
+pub const PART_KEPT_FOR: TimeDelta = seconds(3600);
 /// An On-Demand member that has only just been launched stays for this long.
 const SETTLES_IN: TimeDelta = seconds(60);
 
@@ -30,8 +34,11 @@ pub fn adjust(group: &mut Group, pass: &mut Pass, staying: &[Member]) {
     let is_returning = !fallback.is_empty();
     let query = Holdings::of(staying).query(group);
     let is_crowded = placement::is_crowded(&pass.market, group.chooser(pass).spot_query(), &query, pass.now);
-    if is_returning || is_crowded || group.state.spares > 0 {
+    let over_share = query.over_share();
+    if is_returning || over_share > 0 || group.state.spares > 0 {
         pass.plan.remind(pass.now + REVIEW_EVERY);
+    } else if is_crowded {
+        pass.plan.remind(pass.now + REVIEW_CROWDED_EVERY);
     }
     if let Some(at) = failures::held_until(pass) {
         return pass.plan.remind(at);
@@ -42,8 +49,14 @@ pub fn adjust(group: &mut Group, pass: &mut Pass, staying: &[Member]) {
     for (chooser, members) in alike(group, pass, spot.chain(fallback)) {
         let (spot, opens_at) = chooser.spot_to_move_to(pass, is_returning);
         opens_at.filter(|_| is_returning || is_crowded).into_iter().for_each(|at| pass.plan.remind(at));
-        let choices = std::iter::once(spot).chain(group.on_demand_for_safety(pass, &chooser)).collect_vec();
-        let room = group.fallback_room(pass, on_demand(staying).map(|member| &member.place.pool));
+        let mut room = group.fallback_room(pass, on_demand(staying).map(|member| &member.place.pool));
+        let mut on_demand = group.on_demand_for_safety(pass, &chooser);
+        if on_demand.is_none() && over_share > 0 && group.spec.strategy.shared.fallback_to_on_demand {
+            on_demand = chooser.on_demand(pass, Purpose::Fallback, "").ok();
+            let largest = group.state.weights.values().max().unwrap_or(&1);
+            room = room.min(Units(over_share + largest - 1));
+        }
+        let choices = std::iter::once(spot).chain(on_demand).collect_vec();
         if start(group, pass, staying, &members, &choices, (room, most_spares(group))) {
             return;
         }
@@ -55,6 +68,33 @@ pub fn adjust(group: &mut Group, pass: &mut Pass, staying: &[Member]) {
             return;
         }
     }
+    if over_share > 0 {
+        group.remarks.push(format!(
+            "It has {over_share} more in a pool than MaxPoolShare allows, and cannot move them now."
+        ));
+    }
+}
+
+/// Orders the rest of a replacement that came only in part, or waits for a pool that has it. Returns whether there is one.
+pub fn complete(group: &mut Group, pass: &mut Pass, staying: &[Member]) -> bool {
+    let picked = |member: &&Member| group.state.to_replace.get(&member.id).map(|(_, since)| *since);
+    let Some(since) = staying.iter().filter_map(|member| picked(&member)).min() else { return false };
+    let mut held = Holdings::of(staying.iter().filter(|member| picked(member).is_none()));
+    let (query, lacking) = (held.query(group), group.size() - held.units(group));
+    let (choice, opens_at) =
+        group.chooser(pass).spot_within(|pool| query.room_in(pool) > 0).spot_to_move_to(pass, true);
+    opens_at.into_iter().chain([since + PART_KEPT_FOR]).for_each(|at| pass.plan.remind(at));
+    if failures::held_until(pass).is_none() {
+        orders::spread(
+            group,
+            pass,
+            &mut held,
+            &[Choice { purpose: Purpose::Revert, ..choice }],
+            lacking,
+            Units::ZERO,
+        );
+    }
+    true
 }
 
 /// Kubernetes has its headroom, and would remove a spare node as idle.

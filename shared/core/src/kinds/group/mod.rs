@@ -33,7 +33,7 @@ use crate::members::sync::Ended;
 use crate::members::{self, health, settings};
 use crate::observed::Reads;
 use crate::pass::{MemberCount, MemberRules, Pass};
-use crate::record::{GroupState, Member, Phase, Revision};
+use crate::record::{GroupState, Member, Phase, ReplaceReason, Revision};
 use crate::spec::GroupSpec;
 
 pub const RULES: MemberRules = MemberRules { members: MemberCount::Many, is_stateful: false };
@@ -126,7 +126,11 @@ fn acquire(group: &mut Group, pass: &mut Pass, split: &StayOrGo) {
     let arriving = group.units_in(members::launch::arriving(pass).map(|(_, pool)| pool));
     if arriving == Units::ZERO {
         // Every replacement has come, so a member that was to be replaced and is not spare is needed.
-        group.state.to_replace.retain(|id, _| going.iter().any(|(member, _)| member.id == *id));
+        let has_part = group.spare_in(staying.iter().map(|it| &it.place.pool)).0 > group.state.spares;
+        group.state.to_replace.retain(|id, (why, since)| {
+            let waits = has_part && *why == ReplaceReason::Fallback && pass.now < *since + mix::PART_KEPT_FOR;
+            going.iter().any(|(member, _)| member.id == *id) || waits && staying.iter().any(|it| it.id == *id)
+        });
     }
     if group.units(staying) + arriving < group.size() {
         launch::fill(group, pass, staying);

@@ -91,8 +91,7 @@ pub fn take_lowest(group: &Group, pass: &Pass, members: &mut Vec<Member>, take: 
     for member in std::mem::take(members) {
         *in_zone.entry(member.place.pool.zone.clone()).or_default() += group.units([&member]).0;
         let traits = traits(group, pass, &member);
-        let must_go = traits.rank <= RemovalRank::ToReplace || group.is_to_roll(&member);
-        match group.state.protected.contains(&member.id) && !must_go {
+        match group.state.protected.contains(&member.id) && traits.rank > RemovalRank::ToReplace {
             true => members.push(member),
             false => sets.entry(traits).or_default().push(member),
         }

@@ -53,7 +53,8 @@ pub fn start_next(group: &mut Group, pass: &mut Pass, StayOrGo { staying, going 
             launch::fill(group, pass, &rest);
         }
     } else if staying.iter().all(|member| member.phase == Phase::Serving) {
-        let has_begun = raise_on_demand(group, pass, staying)
+        let has_begun = mix::complete(group, pass, staying)
+            || raise_on_demand(group, pass, staying)
             || lower_on_demand(group, pass, staying)
             || even_out(group, pass, staying);
         if !has_begun {
@@ -151,11 +152,14 @@ fn raise_on_demand(group: &mut Group, pass: &mut Pass, staying: &[Member]) -> bo
         if members.is_empty() {
             return false;
         }
-        for (pool, members) in by_pool(members.iter()) {
-            match on_demand_for(group, pass, pool) {
-                Ok(choice) => _ = replace(group, pass, staying, members, ReplaceReason::Misplaced, &choice),
-                Err(wait) => pass.wait(wait.reason, wait.until),
+        match members.iter().try_for_each(|it| on_demand_for(group, pass, &it.place.pool).map(drop)) {
+            Ok(()) => {
+                let picks = members.iter().map(|it| (it.id.clone(), (ReplaceReason::Misplaced, pass.now)));
+                group.state.to_replace.extend(picks);
+                let rest = staying.iter().filter(|it| members.iter().all(|member| member.id != it.id));
+                launch::fill(group, pass, &rest.cloned().collect_vec());
             }
+            Err(wait) => pass.wait(wait.reason, wait.until),
         }
     }
     short > Units::ZERO

@@ -43,16 +43,22 @@ pub fn report(group: &mut Group, pass: &mut Pass, split: &StayOrGo, maintained: 
         () if !pass.plan.is_clear() => State::Scaling,
         () => State::Running,
     };
-    let protected = split.staying.iter().filter(|member| group.state.protected.contains(&member.id));
-    let kept =
-        listed(protected.map(|member| &member.id).filter(|_| {
-            group.spare_in(split.staying.iter().map(|it| &it.place.pool)).0 > group.state.spares
-        }));
-    group
-        .remarks
-        .extend((!kept.is_empty()).then(|| format!("It stays above its target for the protected {kept}.")));
+    report_protected(group, &split.staying);
     let count = format!("{} of {target} {} are healthy.", healthy.min(target), group.spec.capacity.noun());
     pass.state(state, std::iter::once(&count).chain(&group.remarks).join(" "));
+}
+
+fn report_protected(group: &mut Group, staying: &[Member]) {
+    let protected = staying.iter().filter(|member| group.state.protected.contains(&member.id)).collect_vec();
+    let is_above = group.spare_in(staying.iter().map(|it| &it.place.pool)).0 > group.state.spares;
+    if is_above && !protected.is_empty() {
+        let ids = listed(protected.iter().map(|member| &member.id));
+        group.remarks.push(format!("It stays above its target for the protected {ids}."));
+    }
+    let outdated = listed(protected.iter().filter(|it| group.is_outdated(it)).map(|member| &member.id));
+    if !outdated.is_empty() {
+        group.remarks.push(format!("Protection keeps {outdated} on earlier settings."));
+    }
 }
 
 pub fn time_outages(group: &Group, pass: &mut Pass, split: &StayOrGo) {

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 
 use crate::record::{GroupState, Ledger, Revision};
+use crate::spec::Capacity;
 
 /// Capacity, as opposed to a number of instances. Subtraction stops at zero.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -25,12 +26,12 @@ pub fn keep_weights(state: &mut GroupState, revision: &Revision, ledger: &Ledger
     let used: BTreeSet<_> =
         ledger.members.values().map(|it| &it.place).chain(ordered).map(|it| &it.pool.instance_type).collect();
     state.weights.retain(|name, _| used.contains(name));
-    let listed = revision
-        .pins
-        .types
-        .iter()
-        .map(|(name, it)| (name.into(), capacity.weight(name.as_str(), it.vcpus, it.memory_mib)));
-    state.weights.extend(listed);
+    state.weights.extend(weights(capacity, revision));
+}
+
+pub fn weights(capacity: &Capacity, revision: &Revision) -> impl Iterator<Item = (String, u32)> {
+    let types = revision.pins.types.iter();
+    types.map(|(name, it)| (name.into(), capacity.weight(name.as_str(), it.vcpus, it.memory_mib)))
 }
 
 impl std::ops::Add for Units {

@@ -15,6 +15,9 @@ pub fn accept(state: &mut GroupState, accepted: &Accepted, old: &GroupSpec, new:
     }
     if old.capacity.measure() != new.capacity.measure() {
         (state.weights, state.tracking, state.spares) = Default::default();
+        // Members of a type that is no longer listed are counted in the new unit too.
+        let old_types = accepted.replaced.filter(|_| new.capacity.is_weighted());
+        state.weights.extend(old_types.into_iter().flat_map(|old| units::weights(&new.capacity, old)));
     }
     units::keep_weights(state, accepted.revision, accepted.ledger);
     let members = accepted.ledger.members.values().filter(|member| member.counts());
