@@ -62,6 +62,7 @@ fn group(leaving: usize) -> Group {
         outdated: false,
     };
     Group {
+        refusing_zones: Vec::new(),
         types: (0..20).map(machine).collect(),
         zones: ZONES.map(String::from).into(),
         members: (0..NODES).map(member).collect(),
