@@ -55,7 +55,7 @@ $(GUEST)/root.img:
 SEEDS ?= 1000
 
 sweep:
-	SWEEP_RUNS=all MONTH_SEEDS=0..$(SEEDS) CHAOS_SEEDS=0..$(SEEDS) LIFE_SEEDS=2..14 \
+	SWEEP_RUNS=all MONTH_SEEDS=0..$(SEEDS) CHAOS_SEEDS=0..$(SEEDS) LIFE_SEEDS=2..14 MIX_SEEDS=0..100 \
 		cargo test --locked --release --workspace --test scenarios -- --include-ignored
 
 # Runs the end-to-end tests that need no sandbox in the account of your AWS configuration.

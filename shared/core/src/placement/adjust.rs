@@ -62,8 +62,8 @@ pub fn adjust(
 /// Whether the group is beyond its pool share, or has over half in one pool or zone while it may use another.
 pub fn is_crowded(market: &Market, query: &PlacementQuery, group: &GroupQuery, now: DateTime<Utc>) -> bool {
     let model = Model::new(market, query, group, &[], now);
-    let (held, cost) = (model.held(), model.cost(&model.held()));
-    let several = held.iter().sum::<u32>() > 1 && query.pools.len() > 1;
+    let cost = model.cost(&model.held());
+    let several = query.pools.len() > 1 && query.pools.iter().any(|pool| group.weight(pool) < group.target);
     let is_one_zone = query.pools.iter().map(|pool| &pool.zone).all_equal();
     let in_zone = if is_one_zone { group.target * (100 - group.most_in_one_place()) / 100 } else { 0 };
     cost.over_share > 0 || several && cost.crowding > in_zone
@@ -104,16 +104,31 @@ impl Mix {
                 })
             });
             let better = smaller.filter(|it| self.cost.units > most || it.cost.total() < self.cost.total());
-            match better.min_by(Self::order) {
+            match better.min_by(|a, b| self.order_smaller(a, b)) {
                 Some(next) => self = next,
                 None => return self,
             }
         }
     }
 
-    fn order(&self, other: &Self) -> std::cmp::Ordering {
+    /// With one instance of this entry replaced by smaller ones on Spot, which need not share a pool.
+    fn with_smaller(&self, model: &Model, index: usize) -> Option<Self> {
+        let (entry, target, mut counts) = (&model.entries[index], model.group.target, self.counts.clone());
+        let has_smaller = || model.entries.iter().any(|it| it.is_open && it.weight < entry.weight);
+        if counts[index] == entry.held.count - entry.held.movable || !has_smaller() {
+            return None;
+        }
+        counts[index] -= 1;
+        let missing = (target + entry.weight).saturating_sub(self.cost.units);
+        Some(Self::new(model, filled(model, &counts, missing, 0))).filter(|it| it.cost.units >= target)
+    }
+
+    /// Savings are compared by the unit, or one large Spot instance would go before any small On-Demand one.
+    fn order_smaller(&self, one: &Self, other: &Self) -> std::cmp::Ordering {
         let limits = |it: &Self| (it.cost.over_share, it.cost.crowding);
-        limits(self).cmp(&limits(other)).then_with(|| by_cost(self.cost.total(), other.cost.total()))
+        let change =
+            |it: &Self| (it.cost.total() - self.cost.total()) / f64::from(self.cost.units - it.cost.units);
+        limits(one).cmp(&limits(other)).then_with(|| by_cost(change(one), change(other)))
     }
 }
 
@@ -145,10 +160,7 @@ fn step(model: &Model, from: &Mix, size: u32) -> Option<Mix> {
         counts[index] = (counts[index] + size.max(largest).div_ceil(entry.weight)).min(entry.most);
         if entry.supply.is_spot() { to_spot.extend(ends(counts)) } else { to_on_demand.extend(ends(counts)) }
     }
-    // The small instances that replace a large one need not share a pool.
-    if model.entries.iter().any(|entry| entry.is_open && entry.weight < largest) {
-        to_spot.extend(ends(filled(model, &from.counts, largest, 0)));
-    }
+    to_spot.extend((0..model.entries.len()).filter_map(|index| from.with_smaller(model, index)));
     let is_allowed = |to: &Mix| {
         let is_smallest = size == 1 && from.launched(model, |_| true) == 0;
         (is_smallest || to.launched(model, |_| true) <= group.batch)
@@ -175,8 +187,8 @@ fn is_worthwhile(model: &Model, from: &Mix, to: &Mix) -> bool {
         return true;
     }
     let mut gain = old.total() - new.total();
-    // A lower price alone moves no member within its market, since EC2 may have passed that pool over for a reason.
-    if launched > 0.0 && new.on_demand == old.on_demand {
+    // A lower price alone moves only an On-Demand member to Spot, since EC2 may have passed that pool over for a reason.
+    if launched > 0.0 && new.on_demand >= old.on_demand {
         gain = gain.min(old.shortfall - new.shortfall);
     }
     // Within an hour, a launch must win back its boot at the On-Demand price.

@@ -1,9 +1,10 @@
 //! Members of different sizes, where one must be replaced by several.
 
+use fastrand::Rng;
 use itertools::Itertools;
 use serde_json::json;
-use spotkeeper_simulator::{Market, Pools, known};
-use spotkeeper_tests::{Kind, minutes};
+use spotkeeper_simulator::{Market, Pools, instance_type, known};
+use spotkeeper_tests::{Kind, hours, minutes, play_seeds};
 
 use super::*;
 
@@ -100,5 +101,81 @@ fn capacity_that_the_types_cannot_make_up_is_refused() {
             let failed = world.try_create(Kind::SpotGroup, properties(4, changes)).await;
             failed.expect_err("it is refused").assert_mentions(&words);
         }
+    });
+}
+
+const SIZES: [&str; 4] = ["m5.large", "m6g.large", "m5.xlarge", "m5.2xlarge"];
+
+fn random_settings(dice: &mut Rng) -> Value {
+    let count = dice.usize(1..=SIZES.len());
+    let (types, orientations) =
+        (dice.choose_multiple(SIZES, count), ["cost", "balanced", "availability", "equal-distribution"]);
+    let strategy = json!({
+        "Orientation": dice.choice(orientations),
+        "OnDemandCount": dice.choice([0, 0, 3, 8]),
+        "MaxOnDemand": dice.choice([None, None, Some(6)]),
+        "MaxPoolShare": dice.choice([None, None, Some(60)]),
+        "FallbackAfter": dice.choice([0, 30]),
+    });
+    in_vcpus(&types, json!({"Images": {"arm64": known::IMAGE_ARM64}, "Strategy": strategy}))
+}
+
+fn restore_capacity(world: &World) {
+    for market in [Market::Spot, Market::OnDemand] {
+        set_capacity(world, market, Pools::ALL, None);
+    }
+}
+
+async fn random_event(world: &World, group: &mut Resource, dice: &mut Rng) {
+    let pools = Pools {
+        zone: dice.choice(known::ZONES).filter(|_| dice.bool()),
+        instance_type: dice.choice(SIZES).filter(|_| dice.bool()),
+    };
+    let spot = live(world).into_iter().filter(|it| it.market() == Market::Spot && it.reclaim_at.is_none());
+    match dice.u8(..6) {
+        0 => scale(world, group, dice.u32(..40)).await,
+        1 => {
+            restore_capacity(world);
+            world
+                .update(group, merged(random_settings(dice), json!({"Tags": {"change": dice.u32(..)}})))
+                .await;
+        }
+        2 => set_capacity(world, Market::OnDemand, pools, dice.choice([None, Some(0)]).flatten()),
+        3 => set_capacity(world, Market::Spot, pools, dice.choice([None, Some(0), Some(1)]).flatten()),
+        _ => {
+            set_capacity(world, Market::Spot, pools, Some(0));
+            spot.filter(|it| pools.zone.is_none_or(|zone| zone == it.zone))
+                .for_each(|it| world.interrupt(&it.id));
+        }
+    }
+}
+
+/// `MIX_SEEDS` picks other seeds.
+#[test]
+fn any_mix_of_sizes_and_limits_comes_to_rest_at_its_target_once_capacity_is_back() {
+    play_seeds("MIX_SEEDS", 0..3, |seed| {
+        quickly(async |world| {
+            let dice = &mut Rng::with_seed(seed);
+            let mut group = create(world, 12, random_settings(dice)).await;
+            for _ in 0..6 {
+                random_event(world, &mut group, dice).await;
+                world.run_for(minutes(dice.u64(1..5))).await;
+            }
+            restore_capacity(world);
+            world.run_for(minutes(30)).await;
+            world.fast_forward(hours(12)).await;
+            world.assert_silent().await;
+
+            let vcpus = |it: &Instance| instance_type(&it.instance_type).expect("a known type").vcpus;
+            let (all, described) = (live(world), world.describe(&group).await);
+            let target: u32 =
+                described["Attributes"]["Target"].as_str().and_then(|it| it.parse().ok()).expect("a number");
+            let (total, largest) = (all.iter().map(vcpus).sum(), all.iter().map(vcpus).max().unwrap_or(1));
+            assert!((target..target + largest).contains(&total), "{total} of {target}: {}", group.properties);
+            let on_demand: u32 = all.iter().filter(|it| it.market() == Market::OnDemand).map(vcpus).sum();
+            let share =
+                target.min(group.properties["Strategy"]["OnDemandCount"].as_u64().unwrap_or(0) as u32);
+            assert!((share..share + largest).contains(&on_demand), "{on_demand} On-Demand: {described}");
+        });
     });
 }

@@ -125,6 +125,16 @@ fn a_lower_price_alone_moves_nobody() {
 }
 
 #[test]
+fn small_on_demand_members_return_to_spot_beside_a_large_spot_member() {
+    let mut still = Still::new(&["a", "b"], 16);
+    still.group.weights.insert("large".into(), 8);
+    still.hold(Supply::Spot(Pool::new("large", "a")), 1);
+    still.hold(Supply::OnDemand(pool("b")), 8);
+    still.settle().unwrap();
+    assert_eq!((still.counts(), still.units()), (vec![0, 8], 16));
+}
+
+#[test]
 fn a_pool_share_is_a_limit_even_if_the_group_stays_short() {
     let mut still = Still::new(&["a", "b", "c"], 20);
     still.group.max_pool_share = Some(25);
