@@ -38,7 +38,7 @@ test-all: $(MOTO)/installed $(NODE_TOOLS)/installed $(BENCH_TOOLS)/installed
 	mkdir -p $(RECORDING)
 	SCENARIO_DEMANDS=$(RECORDING)/demands $(MAKE) test
 	cargo test --locked --workspace --test scenarios -- --ignored
-	PATH="$$PATH:$(MOTO)/bin" cargo test --locked --workspace --test kubernetes --test moto
+	PATH="$(MOTO)/bin:$$PATH" cargo test --locked --workspace --test kubernetes --test moto
 	SCENARIO_DEMANDS=$(RECORDING)/demands NODE_PATH=$(NODE_TOOLS)/node_modules BOTOCORE_PYTHON=$(BENCH_TOOLS)/bin/python \
 		cargo test --locked --workspace --test privilege
 
