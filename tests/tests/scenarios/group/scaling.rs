@@ -94,6 +94,16 @@ fn cpu_grows_through_saturation_shrinks_slowly_and_starts_no_execution_while_ste
 }
 
 #[test]
+fn a_doubling_that_falls_just_short_is_made_up_for_without_waiting_for_the_hour() {
+    scenario(async |world| {
+        let (group, mut traffic) = (create_tier(world, 6, cpu()).await, Traffic::new(world));
+        traffic.run(minutes(18), |_| 6400.0).await;
+        assert_eq!(target_of(world, &group).await, 13);
+        world.assert_history_mentions(&group, &["The target is now 12"]).await;
+    });
+}
+
+#[test]
 fn data_that_is_missing_late_or_unreadable_never_shrinks_a_group() {
     quickly(async |world| {
         let (group, mut traffic) = (create_tier(world, 3, requests()).await, Traffic::new(world));

@@ -290,6 +290,13 @@ pub fn follow(group: &mut Group, pass: &mut Pass) {
     if tracking.cpu_offsets.len() > 1 {
         pass.plan.remind(now + WHOLE_SAMPLE_EVERY);
     }
+    // A growth may have fallen short by less than a look can tell.
+    let tracked = Tracked::of(group, pass);
+    let has_cpu = group.spec.scaling_targets().iter().any(|target| target.metric == MetricKind::Cpu);
+    let measured_after = group.state.boot() + tracked.warmup() + (tracked.cpu_period() + MINUTE) * 2;
+    if let Some(at) = tracking.grew_at.map(|at| at + measured_after).filter(|at| has_cpu && now < *at) {
+        pass.plan.remind(at);
+    }
 }
 
 fn act_on(group: &mut Group, pass: &mut Pass, readings: &Readings) {
