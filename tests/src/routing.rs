@@ -13,7 +13,7 @@ use crate::cloud::{Cloud, DELIVERY_TIME};
 use crate::faults::{Fault, STALENESS};
 use crate::log::{Call, Service};
 use crate::services::route53::{self, Route53};
-use crate::services::{Refusal, cloudwatch, pricing};
+use crate::services::{Refusal, cloudwatch};
 use crate::{INSTALL, cloudformation, states};
 
 const PROTOCOL_HEADER: &str = "smithy-protocol";
@@ -163,7 +163,7 @@ pub(crate) fn serve(cloud: &Arc<Cloud>, call: &Call, request: &HttpRequest) -> A
         Service::Pricing | Service::CostExplorer | Service::Eks => {
             match cloud.fixtures.write().get_mut(action) {
                 Some(fixture) => fixture(&call.json(), now).map(text),
-                None if action == "GetProducts" => Ok(text(pricing::get_products(&call.json()))),
+                None if action == "GetProducts" => Ok(text(spotkeeper_simulator::get_products(&call.json()))),
                 None => Err(Refusal::new("AccessDeniedException", "The scenario serves no such data")),
             }
         }

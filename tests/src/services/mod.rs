@@ -5,7 +5,6 @@
 pub mod cloudwatch;
 pub mod dynamodb;
 pub mod event_bus;
-pub(crate) mod pricing;
 pub mod route53;
 pub mod sqs;
 pub mod ssm;

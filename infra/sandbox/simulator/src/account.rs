@@ -19,10 +19,13 @@ pub(crate) fn subnet_network(block: usize) -> Option<Ipv4Addr> {
 
 impl Simulator {
     pub(crate) fn furnish_account(&mut self) {
+        let network = Ipv4Addr::new(172, 31, 0, 0);
+        self.vpcs.insert(Vpc { id: known::VPC.into(), network, prefix_length: 16, tags: Tags::new() }, EVER);
         let networks = (0..).map_while(subnet_network);
         for (id, zone, network) in itertools::izip!(known::SUBNETS, known::ZONES, networks) {
             let subnet = Subnet {
                 id: id.into(),
+                vpc_id: known::VPC.into(),
                 zone: zone.into(),
                 network,
                 prefix_length: 20,
@@ -37,8 +40,15 @@ impl Simulator {
             (known::SECURITY_GROUP_WEB, "web"),
             (known::SECURITY_GROUP_SSH, "ssh"),
         ] {
-            self.security_groups
-                .insert(SecurityGroup { id: id.into(), name: name.into(), tags: Tags::new() }, EVER);
+            self.security_groups.insert(
+                SecurityGroup {
+                    id: id.into(),
+                    vpc_id: known::VPC.into(),
+                    name: name.into(),
+                    tags: Tags::new(),
+                },
+                EVER,
+            );
         }
         self.add_key_pair(known::KEY_PAIR);
         self.add_instance_profile(known::INSTANCE_PROFILE);

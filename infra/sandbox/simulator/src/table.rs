@@ -70,6 +70,7 @@ resource!(Volume, "InvalidVolume.NotFound", "volume");
 resource!(Snapshot, "InvalidSnapshot.NotFound", "snapshot");
 resource!(Image, "InvalidAMIID.NotFound", "image id");
 resource!(RootTask, "InvalidReplaceRootVolumeTaskId.NotFound", "task ID");
+resource!(Vpc, "InvalidVpcID.NotFound", "vpc ID");
 resource!(Subnet, "InvalidSubnetID.NotFound", "subnet ID");
 resource!(SecurityGroup, "InvalidGroup.NotFound", "security group");
 resource!(NetworkInterface, "InvalidNetworkInterfaceID.NotFound", "networkInterface ID");

@@ -17,10 +17,11 @@ from typing import Any
 from urllib.error import HTTPError
 from urllib.request import Request, urlopen
 
+import resources
 from ministack import app
 from ministack.core import iam_actions, lambda_runtime
 from ministack.services import cloudformation, ec2, iam, ssm
-from ministack.services.cloudformation import custom_resource, stacks
+from ministack.services.cloudformation import custom_resource, handlers, stacks
 
 
 def stop_with_sandbox() -> None:
@@ -101,6 +102,14 @@ def run_in_guest(instance: str, arguments: list[str]) -> tuple[int, str, str]:
     return 0, "", ""
 
 
+def get_template(parameters: Any) -> Any:
+    """As in AWS, GetTemplate gives a question mark for each character outside ASCII."""
+    status, headers, body = handlers._get_template(parameters)
+    return status, headers, body.decode().encode("ascii", "replace")
+
+
+resources.register()
+handlers._ACTION_HANDLERS["GetTemplate"] = get_template
 ssm._managed_instance_ids, ec2.exec_in_instance_blocking = running_instances, run_in_guest
 iam._IAM_HANDLERS["CreateServiceLinkedRole"] = create_service_linked_role
 invoke, custom_resource.invoke_custom_resource = custom_resource.invoke_custom_resource, invoke_with_events

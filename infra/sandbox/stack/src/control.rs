@@ -1,5 +1,6 @@
 //! What a user can make the sandbox do, and what it tells of itself.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -32,6 +33,11 @@ pub enum Control {
     Command {
         instance: String,
         script: String,
+    },
+    /// Tags an EC2 resource as an AWS service does, with keys that start with `aws:`.
+    ServiceTags {
+        id: String,
+        tags: BTreeMap<String, String>,
     },
     /// Delivers an event through the deployed rules, and fails if none matches.
     Event(Value),

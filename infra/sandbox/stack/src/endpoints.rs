@@ -6,7 +6,7 @@ use aws_credential_types::provider::SharedCredentialsProvider;
 use serde::{Deserialize, Serialize};
 use spotkeeper_simulator::known;
 
-use crate::server::ABSENT_SERVICE;
+use crate::server::{ABSENT_SERVICE, PRICING};
 
 /// ministack's key for the account's root user, and its secret.
 const KEY: &str = "test";
@@ -36,7 +36,8 @@ impl Endpoints {
             ("AWS_ENDPOINT_URL_EC2", self.simulator()),
             ("AWS_ENDPOINT_URL_ELASTIC_LOAD_BALANCING", self.simulator()),
             ("AWS_ENDPOINT_URL_ELASTIC_LOAD_BALANCING_V2", self.simulator()),
-            ("AWS_ENDPOINT_URL_PRICING", absent.clone()),
+            ("AWS_ENDPOINT_URL_PRICING", format!("{}{PRICING}", self.simulator())),
+            ("AWS_ENDPOINT_URL_SAVINGSPLANS", absent.clone()),
             ("AWS_ENDPOINT_URL_SERVICE_QUOTAS", absent.clone()),
             ("AWS_ENDPOINT_URL_COST_EXPLORER", absent),
             ("AWS_IGNORE_CONFIGURED_ENDPOINT_URLS", "false".to_owned()),

@@ -19,6 +19,7 @@ use crate::{Endpoints, Folder, folder, remote};
 
 const REQUIREMENTS: &str = include_str!("../ministack/requirements.txt");
 const LAUNCHER: &str = include_str!("../ministack/launch.py");
+const RESOURCES: &str = include_str!("../ministack/resources.py");
 const START_LIMIT: Duration = Duration::from_secs(120);
 
 /// Gives a Python that has the pinned packages, and installs them on first use.
@@ -66,6 +67,8 @@ impl Ministack {
     pub async fn start(python: &Path, folder: &Folder, endpoints: &Endpoints) -> Result<Self> {
         let scratch = tempfile::Builder::new().prefix("scratch-").tempdir_in(folder.path())?;
         let log = File::create(folder.log())?;
+        // The launcher imports it from its working folder.
+        fs::write(scratch.path().join("resources.py"), RESOURCES)?;
         // Functions inherit this whole environment, so none of the user's may be in it.
         let process = Command::new(python)
             .args(["-c", LAUNCHER])

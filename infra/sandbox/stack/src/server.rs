@@ -8,7 +8,7 @@ use axum::extract::State;
 use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
-use axum::routing::{get, post};
+use axum::routing::{any, get, post};
 use axum::{Json, Router};
 use chrono::Utc;
 use serde_json::json;
@@ -21,6 +21,7 @@ use crate::{Control, Endpoints, LoggedCall};
 
 pub const CONTROL: &str = "/_sandbox/control";
 pub const CALLS: &str = "/_sandbox/calls";
+pub const PRICING: &str = "/_sandbox/pricing/";
 /// The endpoint of the services that neither emulator has.
 pub const ABSENT_SERVICE: &str = "/_sandbox/absent/";
 
@@ -59,7 +60,9 @@ impl Server {
     pub async fn serve(self: Arc<Self>, listener: TcpListener) {
         let routes = Router::new()
             .route("/", post(answer_query))
-            .route(ABSENT_SERVICE, post(refuse_absent_service))
+            .route(ABSENT_SERVICE, any(refuse_absent_service))
+            .route(&format!("{ABSENT_SERVICE}{{*action}}"), any(refuse_absent_service))
+            .route(PRICING, post(answer_pricing))
             .route(CONTROL, post(answer_control))
             .route(CALLS, get(list_calls));
         axum::serve(listener, routes.with_state(self)).await.expect("axum retries failed accepts for ever");
@@ -107,6 +110,7 @@ impl Server {
             Control::Command { instance, script } => {
                 ensure!(self.simulator().run_command(&instance, &script), "the command failed");
             }
+            Control::ServiceTags { id, tags } => self.simulator().add_service_tags(&id, &tags)?,
             Control::Event(event) => {
                 ensure!(
                     self.rules.deliver(&[event]).await? > 0,
@@ -123,6 +127,11 @@ async fn answer_query(State(server): State<Arc<Server>>, form: String) -> Respon
     let reply = server.simulator().call(Utc::now(), &form);
     let status = StatusCode::from_u16(reply.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
     (status, [(CONTENT_TYPE, "text/xml")], reply.body).into_response()
+}
+
+async fn answer_pricing(request: String) -> Response {
+    let reply = serde_json::from_str(&request).map(|input| Json(spotkeeper_simulator::get_products(&input)));
+    reply.map_err(|error| (StatusCode::BAD_REQUEST, error.to_string())).into_response()
 }
 
 /// A refusal that no SDK retries.

@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::{check_described, check_name, read_tags, render_tags};
 use crate::InstanceState;
 use crate::ec2::Tag;
-use crate::known::{REGION, VPC};
+use crate::known::REGION;
 use crate::model::*;
 use crate::wire::{Outcome, Request, Xml, input, members, xml};
 use crate::{ApiError, Simulator};
@@ -118,7 +118,7 @@ impl Simulator {
             render_instances(balancer).and(xml! {
                 "LoadBalancerName" => balancer.name,
                 "DNSName" => dns_name(&balancer.name),
-                "VPCId" => VPC,
+                "VPCId" => self.vpc_of(&balancer.subnet_ids),
                 "Subnets" => members(&balancer.subnet_ids),
                 "AvailabilityZones" => members(balancer.subnet_ids.iter().map(|id| &self.subnets[id].zone)),
             })

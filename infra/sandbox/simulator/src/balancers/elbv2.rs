@@ -1,4 +1,4 @@
-//! Target groups, and the balancers and listeners that put them to use.
+//! Target groups and load balancers.
 
 use std::time::Duration;
 
@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 use super::{check_described, check_name, invalid, read_tags, render_tags};
 use crate::ec2::Tag;
-use crate::known::{ACCOUNT, REGION, VPC};
+use crate::known::{ACCOUNT, REGION};
 use crate::model::*;
 use crate::wire::{Outcome, Request, Xml, input, members, xml};
 use crate::{ApiError, Simulator};
@@ -35,18 +35,6 @@ input! {
         tags: Vec<Tag>,
     }
 
-    struct CreateListener {
-        load_balancer_arn: String,
-        protocol: String,
-        port: u16,
-        default_actions: Vec<Action>,
-    }
-
-    struct Action {
-        r#type: String,
-        target_group_arn: String,
-    }
-
     struct OneGroup {
         target_group_arn: String,
         #[serde(default)]
@@ -55,10 +43,6 @@ input! {
 
     struct OneBalancer {
         load_balancer_arn: String,
-    }
-
-    struct OneListener {
-        listener_arn: String,
     }
 
     #[serde(default)]
@@ -80,7 +64,7 @@ fn no_group() -> ApiError {
     ApiError::client("TargetGroupNotFound", "One or more target groups not found")
 }
 
-fn no_balancer() -> ApiError {
+pub(super) fn no_balancer() -> ApiError {
     ApiError::client("LoadBalancerNotFound", "One or more load balancers not found")
 }
 
@@ -98,8 +82,10 @@ impl Simulator {
                 self.load_balancers.remove(&request.input::<OneBalancer>()?.load_balancer_arn);
                 Ok(Xml::default())
             }
-            "CreateListener" => self.create_listener(request.input()?),
+            "CreateListener" => self.create_listener(request),
             "DeleteListener" => self.delete_listener(request.input()?),
+            "CreateRule" => self.create_rule(request),
+            "DeleteRule" => self.delete_rule(request.input()?),
             "DescribeTags" => self.describe_resource_tags(request.input()?),
             "AddTags" | "RemoveTags" => self.change_resource_tags(request.input()?),
             "RegisterTargets" => self.register_targets(request.input()?),
@@ -117,23 +103,23 @@ impl Simulator {
         self.target_groups.get_mut(arn).ok_or_else(no_group)
     }
 
-    pub(super) fn listeners_of(&self, group_arn: &str) -> impl Iterator<Item = (&LoadBalancer, &Listener)> {
-        let all = self
-            .load_balancers
-            .values()
-            .flat_map(|it| it.listeners.iter().map(move |listener| (it, listener)));
-        all.filter(move |(_, listener)| listener.target_group_arn == group_arn)
-    }
-
     fn new_arn(&mut self, path: &str) -> String {
         format!("arn:aws:elasticloadbalancing:{REGION}:{ACCOUNT}:{path}/{}", self.new_hex())
     }
 
-    pub(crate) fn make_target_group(&mut self, name: &str, protocol: &str, port: u16, tags: Tags) -> String {
+    pub(crate) fn make_target_group(
+        &mut self,
+        name: &str,
+        vpc_id: &str,
+        protocol: &str,
+        port: u16,
+        tags: Tags,
+    ) -> String {
         let arn = self.new_arn(&format!("targetgroup/{name}"));
         let group = TargetGroup {
             arn: arn.clone(),
             name: name.into(),
+            vpc_id: vpc_id.into(),
             protocol: protocol.into(),
             port,
             deregistration_delay: self.config.delays.deregistration,
@@ -165,26 +151,13 @@ impl Simulator {
         arn
     }
 
-    pub(crate) fn make_listener(&mut self, balancer_arn: &str, port: u16, group_arn: &str) -> String {
-        let arn = format!("{}/{}", balancer_arn.replace(":loadbalancer/", ":listener/"), self.new_hex());
-        if let Some(balancer) = self.load_balancers.get_mut(balancer_arn) {
-            balancer.listeners.push(Listener {
-                arn: arn.clone(),
-                port,
-                target_group_arn: group_arn.into(),
-                created_at: self.now,
-            });
-        }
-        arn
-    }
-
     /// A repeat with the same settings gives the same group.
     fn create_target_group(&mut self, input: CreateTargetGroup) -> Outcome<Xml> {
         check_name(&input.name)?;
         if input.target_type.is_some_and(|kind| kind != "instance") {
             return Err(ApiError::not_modelled("targets other than instances"));
         }
-        if input.vpc_id != VPC {
+        if self.vpcs.get(&input.vpc_id).is_none() {
             return Err(invalid(format!("The VPC ID '{}' is not found", input.vpc_id)));
         }
         let arn = match self.target_groups.values().find(|group| group.name == input.name) {
@@ -195,13 +168,19 @@ impl Simulator {
                     "A target group with the same name exists",
                 ));
             }
-            None => self.make_target_group(&input.name, &input.protocol, input.port, read_tags(&input.tags)?),
+            None => self.make_target_group(
+                &input.name,
+                &input.vpc_id,
+                &input.protocol,
+                input.port,
+                read_tags(&input.tags)?,
+            ),
         };
         Ok(xml! { "TargetGroups" => members([self.render_group(self.group(&arn)?)]) })
     }
 
     fn delete_target_group(&mut self, OneGroup { target_group_arn: arn, .. }: OneGroup) -> Outcome<Xml> {
-        if self.listeners_of(&arn).next().is_some() {
+        if self.rules_of(&arn).next().is_some() {
             return Err(ApiError::client(
                 "ResourceInUse",
                 format!("Target group '{arn}' is currently in use by a listener"),
@@ -230,10 +209,10 @@ impl Simulator {
             "TargetGroupName" => group.name,
             "Protocol" => group.protocol,
             "Port" => group.port,
-            "VpcId" => VPC,
+            "VpcId" => group.vpc_id,
             "TargetType" => "instance",
             "HealthCheckEnabled" => true,
-            "LoadBalancerArns" => members(self.listeners_of(&group.arn).map(|(balancer, _)| &balancer.arn).dedup()),
+            "LoadBalancerArns" => members(self.rules_of(&group.arn).map(|(balancer, _)| &balancer.arn).dedup()),
         }
     }
 
@@ -268,6 +247,7 @@ impl Simulator {
                 "At least two subnets in two different Availability Zones must be specified",
             ));
         }
+        let vpc_id = self.vpc_of(&input.subnets).cloned();
         let arn = match self.load_balancers.values().find(|balancer| balancer.name == input.name) {
             Some(same) if same.kind == kind && same.subnet_ids == input.subnets => same.arn.clone(),
             Some(_) => {
@@ -283,38 +263,10 @@ impl Simulator {
             "LoadBalancerName" => input.name,
             "DNSName" => format!("{}.{REGION}.elb.amazonaws.com", input.name),
             "Type" => kind,
-            "VpcId" => VPC,
+            "VpcId" => vpc_id,
             "State" => xml! { "Code" => "active" },
         };
         Ok(xml! { "LoadBalancers" => members([balancer]) })
-    }
-
-    fn create_listener(&mut self, input: CreateListener) -> Outcome<Xml> {
-        let balancer = self.load_balancers.get(&input.load_balancer_arn).ok_or_else(no_balancer)?;
-        let group = match input.default_actions.as_slice() {
-            [action] if action.r#type == "forward" => self.group(&action.target_group_arn)?.arn.clone(),
-            _ => return Err(ApiError::not_modelled("any default actions but one forward")),
-        };
-        let arn = match balancer.listeners.iter().find(|listener| listener.port == input.port) {
-            Some(same) if same.target_group_arn == group => same.arn.clone(),
-            Some(_) => {
-                return Err(ApiError::client("DuplicateListener", "A listener already exists on this port"));
-            }
-            None => self.make_listener(&input.load_balancer_arn, input.port, &group),
-        };
-        let listener = xml! {
-            "ListenerArn" => arn, "LoadBalancerArn" => input.load_balancer_arn, "Port" => input.port, "Protocol" => input.protocol,
-        };
-        Ok(xml! { "Listeners" => members([listener]) })
-    }
-
-    fn delete_listener(&mut self, OneListener { listener_arn }: OneListener) -> Outcome<Xml> {
-        let mut all = self.load_balancers.values_mut().map(|balancer| &mut balancer.listeners);
-        let listeners = all.find(|listeners| listeners.iter().any(|listener| listener.arn == listener_arn));
-        let listeners = listeners
-            .ok_or_else(|| ApiError::client("ListenerNotFound", "One or more listeners not found"))?;
-        listeners.retain(|listener| listener.arn != listener_arn);
-        Ok(Xml::default())
     }
 
     fn resource_tags(&mut self, arn: &str) -> Outcome<&mut Tags> {

@@ -2,6 +2,7 @@
 
 mod classic;
 mod elbv2;
+mod listeners;
 mod targets;
 
 use crate::ec2::{Tag, checked_tags};
@@ -87,6 +88,10 @@ impl Simulator {
         (self.target_groups.get(arn).map(|group| &group.tags))
             .or_else(|| self.load_balancers.get(arn).map(|balancer| &balancer.tags))
             .or_else(|| classic().map(|balancer| &balancer.tags))
+    }
+
+    fn vpc_of(&self, subnet_ids: &[String]) -> Option<&String> {
+        subnet_ids.first().map(|id| &self.subnets[id].vpc_id)
     }
 
     fn check_subnets(&self, ids: &[String]) -> Outcome<()> {

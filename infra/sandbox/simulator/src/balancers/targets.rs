@@ -31,7 +31,13 @@ impl TargetId {
 impl Simulator {
     /// Registering a target again changes nothing, unless it is draining.
     pub(super) fn register_targets(&mut self, input: Targets) -> Outcome<Xml> {
-        self.group(&input.target_group_arn)?;
+        let vpc_id = &self.group(&input.target_group_arn)?.vpc_id;
+        let vpc_of = |id| Some(&self.subnets.get(&self.instances.get(id)?.subnet_id)?.vpc_id);
+        if let Some(target) = input.targets.iter().find(|it| vpc_of(&it.id).is_some_and(|its| its != vpc_id))
+        {
+            let message = format!("The following targets are not in the target group VPC: '{}'", target.id);
+            return Err(ApiError::client("InvalidTarget", message));
+        }
         let is_running =
             |id: &&String| self.find(&self.instances, id).is_ok_and(|it| it.state == InstanceState::Running);
         let refused = input.targets.iter().map(|target| &target.id).filter(|id| !is_running(id)).join("', '");
@@ -101,13 +107,13 @@ impl Simulator {
     }
 
     pub(crate) fn target_health(&self, group: &TargetGroup, target: &Target) -> Verdict {
-        match self.listeners_of(&group.arn).next() {
+        match self.rules_of(&group.arn).next() {
             _ if target.draining_until.is_some() => {
                 Verdict::new(TargetState::Draining, "Target.DeregistrationInProgress")
             }
             None => Verdict::new(TargetState::Unused, "Target.NotInUse"),
-            Some((balancer, listener)) => {
-                let since = target.registered_at.max(listener.created_at);
+            Some((balancer, rule)) => {
+                let since = target.registered_at.max(rule.created_at);
                 match self.verdict(&target.instance_id, &balancer.subnet_ids, since) {
                     Verdict { state: TargetState::Healthy, .. } if group.checks_amiss => {
                         Verdict::new(TargetState::Unhealthy, "Target.ResponseCodeMismatch")

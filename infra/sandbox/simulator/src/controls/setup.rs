@@ -30,6 +30,7 @@ impl Simulator {
         let id = self.new_id("subnet");
         let subnet = Subnet {
             id: id.clone(),
+            vpc_id: known::VPC.into(),
             zone: known_zone(zone)?,
             network: crate::account::subnet_network(self.subnets.iter().count())
                 .ok_or(ControlError::VpcFull)?,
@@ -44,8 +45,10 @@ impl Simulator {
 
     pub fn add_security_group(&mut self, name: &str) -> String {
         let id = self.new_id("sg");
-        self.security_groups
-            .insert(SecurityGroup { id: id.clone(), name: name.into(), tags: Tags::new() }, EVER);
+        self.security_groups.insert(
+            SecurityGroup { id: id.clone(), vpc_id: known::VPC.into(), name: name.into(), tags: Tags::new() },
+            EVER,
+        );
         id
     }
 
@@ -102,7 +105,7 @@ impl Simulator {
 
     /// Adds a target group that no listener uses, so that its targets stay `unused`.
     pub fn add_unused_target_group(&mut self, name: &str, tags: &[(&str, &str)]) -> String {
-        self.make_target_group(name, "HTTP", 80, owned(tags))
+        self.make_target_group(name, known::VPC, "HTTP", 80, owned(tags))
     }
 
     /// Puts a target group behind a new balancer that spans every zone.
@@ -110,7 +113,7 @@ impl Simulator {
         let name = format!("balancer-{}", self.load_balancers.len() + 1);
         let subnets = known::SUBNETS.map(String::from).into();
         let balancer = self.make_load_balancer(&name, "application", subnets, Tags::new());
-        self.make_listener(&balancer, 80, target_group_arn);
+        self.make_listener(&balancer, 80, vec![target_group_arn.into()]);
     }
 
     /// Adds a classic balancer that spans every zone.

@@ -193,7 +193,8 @@ impl Simulator {
         } else if let Some(check) = input.source_dest_check {
             self.interfaces.edit(&primary, now).source_dest_check = check.value;
         } else if let Some(groups) = input.group_id {
-            self.interfaces.edit(&primary, now).security_group_ids = self.checked_groups(&groups)?;
+            let groups = self.checked_groups(&groups, &self.interfaces[&primary].vpc_id)?;
+            self.interfaces.edit(&primary, now).security_group_ids = groups;
         } else if let Some(changes) = input.block_device_mapping {
             self.change_mappings(id, &changes)?;
         } else if let Some(protection) = input.disable_api_termination {

@@ -151,8 +151,8 @@ impl Simulator {
         let input: ModifyInterface = request.input()?;
         check_one_attribute(request)?;
         let id = &input.network_interface_id;
-        self.find(&self.interfaces, id)?;
-        let groups = input.security_group_id.map(|ids| self.checked_groups(&ids)).transpose()?;
+        let vpc_id = &self.find(&self.interfaces, id)?.vpc_id;
+        let groups = input.security_group_id.map(|ids| self.checked_groups(&ids, vpc_id)).transpose()?;
         let interface = self.interfaces.edit(id, self.now);
         if let Some(change) = input.attachment {
             let attachment =

@@ -15,8 +15,10 @@ mod settings;
 mod tags;
 mod templates;
 mod volumes;
+mod vpcs;
 
 pub(crate) use tags::{Tag, TagSpecification, checked_tags, tags_by_type};
+pub(crate) use vpcs::DEFAULT_GROUP;
 
 use crate::wire::{Outcome, Request, Xml};
 use crate::{ApiError, Simulator};
@@ -65,6 +67,13 @@ impl Simulator {
             "AttachNetworkInterface" => self.attach_network_interface(request.input()?),
             "DetachNetworkInterface" => self.detach_network_interface(request.input()?),
             "ModifyNetworkInterfaceAttribute" => self.modify_network_interface_attribute(request),
+            "CreateVpc" => self.create_vpc(request.input()?),
+            "DeleteVpc" => self.delete_vpc(request.input()?),
+            "CreateSubnet" => self.create_subnet(request.input()?),
+            "ModifySubnetAttribute" => self.modify_subnet_attribute(request.input()?),
+            "DeleteSubnet" => self.delete_subnet(request.input()?),
+            "CreateSecurityGroup" => self.create_security_group(request.input()?),
+            "DeleteSecurityGroup" => self.delete_security_group(request.input()?),
             "AllocateAddress" => self.allocate_address(request.input()?),
             "ReleaseAddress" => self.release_address(request.input()?),
             "AssociateAddress" => self.associate_address(request.input()?),
@@ -90,7 +99,7 @@ impl Simulator {
             "DescribeAddresses" => self.describe::<crate::Address>(request),
             "DescribeSubnets" => self.describe::<crate::Subnet>(request),
             "DescribeSecurityGroups" => self.describe_security_groups(request),
-            "DescribeVpcs" => self.describe_vpcs(request),
+            "DescribeVpcs" => self.describe::<crate::Vpc>(request),
             "DescribeAvailabilityZones" => self.describe_availability_zones(request),
             "DescribeInstanceTypes" => self.describe_instance_types(request),
             "DescribeInstanceTypeOfferings" => self.describe_instance_type_offerings(request),

@@ -158,6 +158,7 @@ taggable! {
     "snap" "snapshot" snapshots,
     "ami" "image" images,
     "replacevol" "replace-root-volume-task" root_tasks,
+    "vpc" "vpc" vpcs,
     "subnet" "subnet" subnets,
     "sg" "security-group" security_groups,
     "eni" "network-interface" interfaces,
@@ -174,6 +175,11 @@ struct TagRow<'a> {
 impl Simulator {
     pub(crate) fn ec2_tags(&self, id: &str) -> Option<&Tags> {
         self.tagged(id)?.tags(id)
+    }
+
+    /// Adds tags as an AWS service does, which alone may use the prefix `aws:`.
+    pub fn add_service_tags(&mut self, id: &str, added: &Tags) -> Result<(), ApiError> {
+        self.change_tags(&[id.into()], |tags| tags.extend(added.clone())).map(drop)
     }
 
     pub(super) fn create_tags(&mut self, input: ChangeTags) -> Outcome<Xml> {

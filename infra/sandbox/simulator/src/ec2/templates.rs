@@ -37,6 +37,7 @@ input! {
         launch_template_id: Option<String>,
         launch_template_name: Option<String>,
         launch_template_version: Vec<String>,
+        max_results: Option<u32>,
     }
 }
 
@@ -171,7 +172,18 @@ impl Simulator {
         self.describe_where(&query, |_: &LaunchTemplate| true)
     }
 
+    /// With no template named, it gives the latest or the default version of each.
     pub(super) fn describe_launch_template_versions(&self, input: DescribeVersions) -> Outcome<Xml> {
+        let versions = &input.launch_template_version;
+        let are_aliases =
+            !versions.is_empty() && versions.iter().all(|it| it == "$Latest" || it == "$Default");
+        if are_aliases && input.launch_template_id.is_none() && input.launch_template_name.is_none() {
+            let all = self.launch_templates.iter().flat_map(|template| {
+                let numbers = versions.iter().filter_map(|it| template.version_number(it).ok()).unique();
+                numbers.map(|number| render_version(template, number))
+            });
+            return Ok(xml! { "launchTemplateVersionSet" => items(all) });
+        }
         let template =
             self.find_template(input.launch_template_id.as_deref(), input.launch_template_name.as_deref())?;
         let mut numbers: Vec<_> =

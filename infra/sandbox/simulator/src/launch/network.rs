@@ -3,6 +3,7 @@
 use itertools::Itertools;
 
 use super::{InterfaceSpec, LaunchSpec};
+use crate::ec2::DEFAULT_GROUP;
 use crate::model::*;
 use crate::wire::Outcome;
 use crate::world::{Addressing, InterfacePlan, Pool};
@@ -89,7 +90,8 @@ impl Simulator {
                 "The parameter groupName cannot be used with the parameter subnet",
             ));
         }
-        let named: Vec<_> = spec.security_group.iter().map(|name| self.group_named(name)).try_collect()?;
+        let named: Vec<_> =
+            spec.security_group.iter().map(|name| self.group_in(known::VPC, name)).try_collect()?;
         let top_level = InterfaceSpec {
             subnet_id: spec.subnet_id.clone(),
             security_group_id: spec.security_group_id.iter().cloned().chain(named).collect(),
@@ -174,30 +176,28 @@ impl Simulator {
             description: spec.description.clone().unwrap_or_default(),
             private_ip: spec.private_ip_address,
             ipv6_count,
-            security_group_ids: self.checked_groups(&spec.security_group_id)?,
+            security_group_ids: self.checked_groups(&spec.security_group_id, &subnet.vpc_id)?,
             associate_public_ip: spec.associate_public_ip_address.unwrap_or(subnet.map_public_ip),
         })
     }
 
-    pub(crate) fn group_named(&self, name: &str) -> Outcome<String> {
-        let group = self.security_groups.iter().find(|group| group.name == name);
-        let message =
-            || format!("The security group '{name}' does not exist in default VPC '{}'", known::VPC);
-        group
-            .map(|group| group.id.clone())
-            .ok_or_else(|| ApiError::client("InvalidGroup.NotFound", message()))
-    }
-
-    /// The groups given, or else the default one.
-    pub(crate) fn checked_groups(&self, ids: &[String]) -> Outcome<Vec<String>> {
+    /// The groups given, or else the VPC's default one.
+    pub(crate) fn checked_groups(&self, ids: &[String], vpc_id: &str) -> Outcome<Vec<String>> {
         if ids.len() > MAX_SECURITY_GROUPS {
             let message = "The maximum number of security groups per interface has been reached.";
             return Err(ApiError::client("SecurityGroupsPerInterfaceLimitExceeded", message));
         }
         if ids.is_empty() {
-            return Ok(vec![known::SECURITY_GROUP_DEFAULT.into()]);
+            return Ok(vec![self.group_in(vpc_id, DEFAULT_GROUP)?]);
         }
-        ids.iter().unique().map(|id| Ok(self.find(&self.security_groups, id)?.id.clone())).collect()
+        let checked = |id: &String| match self.find(&self.security_groups, id)?.vpc_id == vpc_id {
+            true => Ok(id.clone()),
+            false => {
+                let message = format!("Security group {id} and the subnet belong to different networks.");
+                Err(ApiError::client("InvalidParameter", message))
+            }
+        };
+        ids.iter().unique().map(checked).collect()
     }
 
     /// How many instances with these interfaces can be given addresses, if that is `minimum` or more.

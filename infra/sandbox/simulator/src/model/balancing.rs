@@ -11,6 +11,7 @@ wire_enum!(TargetState { Initial, Healthy, Unhealthy, Unused, Draining });
 pub struct TargetGroup {
     pub arn: String,
     pub name: String,
+    pub vpc_id: String,
     pub protocol: String,
     pub port: u16,
     pub deregistration_delay: Duration,
@@ -45,7 +46,15 @@ pub struct LoadBalancer {
 pub struct Listener {
     pub arn: String,
     pub port: u16,
-    pub target_group_arn: String,
+    /// The default rule first, which has the listener's own ARN.
+    pub rules: Vec<Rule>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Rule {
+    pub arn: String,
+    /// None if it redirects, or gives a fixed response.
+    pub target_group_arns: Vec<String>,
     pub created_at: Time,
 }
 

@@ -1,12 +1,21 @@
-//! Subnets, security groups, interfaces and addresses.
+//! VPCs, subnets, security groups, interfaces and addresses.
 
 use std::net::Ipv4Addr;
 
 use super::{AttachmentState, Tags, Time};
 
 #[derive(Clone, Debug, PartialEq)]
+pub struct Vpc {
+    pub id: String,
+    pub network: Ipv4Addr,
+    pub prefix_length: u8,
+    pub tags: Tags,
+}
+
+#[derive(Clone, Debug, PartialEq)]
 pub struct Subnet {
     pub id: String,
+    pub vpc_id: String,
     pub zone: String,
     pub network: Ipv4Addr,
     pub prefix_length: u8,
@@ -18,6 +27,7 @@ pub struct Subnet {
 #[derive(Clone, Debug, PartialEq)]
 pub struct SecurityGroup {
     pub id: String,
+    pub vpc_id: String,
     pub name: String,
     pub tags: Tags,
 }
@@ -25,6 +35,7 @@ pub struct SecurityGroup {
 #[derive(Clone, Debug, PartialEq)]
 pub struct NetworkInterface {
     pub id: String,
+    pub vpc_id: String,
     pub subnet_id: String,
     pub zone: String,
     pub description: String,

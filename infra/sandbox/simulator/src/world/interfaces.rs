@@ -89,6 +89,7 @@ impl Simulator {
         let subnet = &self.subnets[&plan.subnet_id];
         let interface = NetworkInterface {
             id,
+            vpc_id: subnet.vpc_id.clone(),
             subnet_id: subnet.id.clone(),
             zone: subnet.zone.clone(),
             description: plan.description.clone(),

@@ -89,3 +89,33 @@ fn an_elastic_ip_is_stolen_unless_reassociation_is_forbidden() {
     aws.terminate(&second);
     aws.ok(&release);
 }
+
+#[test]
+fn a_vpc_keeps_its_groups_to_itself_and_nothing_in_use_can_be_deleted() {
+    let mut aws = Aws::new();
+    let vpc = aws.get("vpcId", "CreateVpc CidrBlock=10.0.0.0/16");
+    let create =
+        |cidr: &str| format!("CreateSubnet VpcId={vpc} CidrBlock={cidr} AvailabilityZone=us-east-1b");
+    let subnet = aws.get("subnetId", &create("10.0.1.0/24"));
+    assert_eq!(aws.refusal(&create("10.0.0.0/20")), "InvalidSubnet.Conflict");
+    assert_eq!(aws.refusal(&create("10.1.0.0/24")), "InvalidSubnet.Range");
+    let group =
+        aws.get("groupId", &format!("CreateSecurityGroup VpcId={vpc} GroupName=web GroupDescription=x"));
+
+    let foreign = format!("SubnetId={subnet} SecurityGroupId.1={}", SECURITY_GROUP_WEB);
+    assert_eq!(aws.refusal(&run(&foreign)), "InvalidParameter");
+    let instance = aws.running(&format!("SubnetId={subnet} SecurityGroupId.1={group}"));
+    let described = aws.ok(&format!("DescribeInstances InstanceId.1={instance}"));
+    assert_eq!(described.text("vpcId").as_ref(), Some(&vpc));
+    assert_eq!(described.text("privateIpAddress").as_deref(), Some("10.0.1.4"));
+
+    let deletes = [
+        format!("DeleteSecurityGroup GroupId={group}"),
+        format!("DeleteSubnet SubnetId={subnet}"),
+        format!("DeleteVpc VpcId={vpc}"),
+    ];
+    deletes.iter().for_each(|call| assert_eq!(aws.refusal(call), "DependencyViolation"));
+    aws.terminate(&instance);
+    deletes.iter().for_each(|call| _ = aws.ok(call));
+    assert_eq!(aws.refusal(&format!("DescribeVpcs VpcId.1={vpc}")), "InvalidVpcID.NotFound");
+}

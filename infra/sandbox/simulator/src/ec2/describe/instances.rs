@@ -141,7 +141,7 @@ impl Simulator {
             return xml! { "privateDnsName" => "", "dnsName" => "", "groupSet" => "", "networkInterfaceSet" => "" };
         };
         xml! {
-            "vpcId" => known::VPC,
+            "vpcId" => primary.vpc_id,
             "subnetId" => primary.subnet_id,
             "privateIpAddress" => primary.private_ip,
             "privateDnsName" => private_dns_name(&primary.private_ip),

@@ -14,7 +14,7 @@ pub(super) use storage::{render_attachment, render_modification};
 use crate::Platform;
 
 impl Platform {
-    fn usage_operation(self) -> &'static str {
+    pub(crate) fn usage_operation(self) -> &'static str {
         match self {
             Self::Linux => "RunInstances",
             Self::Windows => "RunInstances:0002",

@@ -1,11 +1,11 @@
-//! The VPC, its subnets and security groups, interfaces and addresses.
+//! VPCs, their subnets and security groups, interfaces and addresses.
 
-use crate::ec2::query::{Described, Field, Nothing, Query};
+use crate::ec2::query::{Described, Field, Query};
 use crate::known::{ACCOUNT, VPC};
 use crate::model::*;
 use crate::table::Table;
 use crate::wire::{Outcome, Request, Xml, input, items, tag_set, xml};
-use crate::{ApiError, Simulator, known};
+use crate::{Simulator, known};
 
 input! {
     #[serde(default)]
@@ -33,12 +33,35 @@ fn status(interface: &NetworkInterface) -> &'static str {
     if interface.attachment.is_some() { "in-use" } else { "available" }
 }
 
+impl Described for Vpc {
+    const IDS: &str = "VpcId";
+    const LIST: &str = "vpcSet";
+    const ID_FILTER: Option<&str> = Some("vpc-id");
+    const FILTERS: &[Field<Self>] = &[("is-default", |_, it, values| values.is(it.id == VPC))];
+
+    fn table(simulator: &Simulator) -> &Table<Self> {
+        &simulator.vpcs
+    }
+
+    fn render(&self, _: &Simulator) -> Xml {
+        xml! {
+            "vpcId" => self.id,
+            "state" => "available",
+            "ownerId" => ACCOUNT,
+            "cidrBlock" => format!("{}/{}", self.network, self.prefix_length),
+            "instanceTenancy" => Tenancy::Default,
+            "isDefault" => self.id == VPC,
+            "tagSet" => tag_set(&self.tags),
+        }
+    }
+}
+
 impl Described for Subnet {
     const IDS: &str = "SubnetId";
     const LIST: &str = "subnetSet";
     const ID_FILTER: Option<&str> = Some("subnet-id");
     const FILTERS: &[Field<Self>] = &[
-        ("vpc-id", |_, _, values| values.has(VPC)),
+        ("vpc-id", |_, it, values| values.has(&it.vpc_id)),
         ("state", |_, _, values| values.has("available")),
         ("availability-zone", |_, it, values| values.has(&it.zone)),
         ("default-for-az", |_, it, values| values.is(it.default_for_zone)),
@@ -52,7 +75,7 @@ impl Described for Subnet {
         xml! {
             "subnetId" => self.id,
             "state" => "available",
-            "vpcId" => VPC,
+            "vpcId" => self.vpc_id,
             "ownerId" => ACCOUNT,
             "availabilityZone" => self.zone,
             "availabilityZoneId" => known::zone_id(&self.zone),
@@ -69,8 +92,10 @@ impl Described for SecurityGroup {
     const IDS: &str = "GroupId";
     const LIST: &str = "securityGroupInfo";
     const ID_FILTER: Option<&str> = Some("group-id");
-    const FILTERS: &[Field<Self>] =
-        &[("group-name", |_, it, values| values.has(&it.name)), ("vpc-id", |_, _, values| values.has(VPC))];
+    const FILTERS: &[Field<Self>] = &[
+        ("group-name", |_, it, values| values.has(&it.name)),
+        ("vpc-id", |_, it, values| values.has(&it.vpc_id)),
+    ];
 
     fn table(simulator: &Simulator) -> &Table<Self> {
         &simulator.security_groups
@@ -81,7 +106,7 @@ impl Described for SecurityGroup {
             "groupId" => self.id,
             "groupName" => self.name,
             "groupDescription" => self.name,
-            "vpcId" => VPC,
+            "vpcId" => self.vpc_id,
             "ownerId" => ACCOUNT,
             "tagSet" => tag_set(&self.tags),
         }
@@ -156,7 +181,8 @@ impl Simulator {
     }
 
     pub(super) fn render_groups(&self, ids: &[String]) -> Xml {
-        items(ids.iter().map(|id| xml! { "groupId" => id, "groupName" => self.security_groups[id].name }))
+        let name = |id| self.security_groups.get(id).map(|group| &group.name);
+        items(ids.iter().map(|id| xml! { "groupId" => id, "groupName" => name(id) }))
     }
 
     pub(super) fn render_interface(&self, interface: &NetworkInterface, setting: Setting) -> Xml {
@@ -188,7 +214,7 @@ impl Simulator {
             "status" => status(interface),
             "description" => interface.description,
             "interfaceType" => "interface",
-            "vpcId" => VPC,
+            "vpcId" => interface.vpc_id,
             "subnetId" => interface.subnet_id,
             "ownerId" => ACCOUNT,
             "sourceDestCheck" => interface.source_dest_check,
@@ -209,29 +235,8 @@ impl Simulator {
     pub(in crate::ec2) fn describe_security_groups(&self, request: &Request) -> Outcome<Xml> {
         let (mut query, names): (_, GroupNames) = Query::of::<SecurityGroup, _>(request)?;
         for name in &names.group_name {
-            query.ids.push(self.group_named(name)?);
+            query.ids.push(self.group_in(VPC, name)?);
         }
         self.describe_where(&query, |_: &SecurityGroup| true)
-    }
-
-    pub(in crate::ec2) fn describe_vpcs(&self, request: &Request) -> Outcome<Xml> {
-        const FILTERS: &[Field<()>] =
-            &[("vpc-id", |_, _, values| values.has(VPC)), ("is-default", |_, _, values| values.is(true))];
-        let (query, Nothing {}) = Query::parse(request, "VpcId", 5..=1000)?;
-        if let Some(id) = query.ids.iter().find(|id| *id != VPC) {
-            return Err(ApiError::client(
-                "InvalidVpcID.NotFound",
-                format!("The vpc ID '{id}' does not exist"),
-            ));
-        }
-        let vpc = xml! {
-            "vpcId" => VPC,
-            "state" => "available",
-            "ownerId" => ACCOUNT,
-            "cidrBlock" => "172.31.0.0/16",
-            "instanceTenancy" => Tenancy::Default,
-            "isDefault" => true,
-        };
-        Ok(xml! { "vpcSet" => items(query.matcher(self, FILTERS, None)?(&()).then_some(vpc)) })
     }
 }

@@ -1,7 +1,8 @@
 //! The Pricing API, which quotes the simulator's On-Demand prices, and some of EBS's in us-east-1.
 
 use serde_json::{Value, json};
-use spotkeeper_simulator::{Platform, instance_type};
+
+use crate::{Platform, instance_type};
 
 /// The volume type or product family that finds each, its usage type, its unit and its price.
 const STORAGE: [(&str, &str, &str, &str); 9] = [
@@ -16,23 +17,29 @@ const STORAGE: [(&str, &str, &str, &str); 9] = [
     ("Storage Snapshot", "EBS:SnapshotUsage", "GB-Mo", "0.05"),
 ];
 
+const SYSTEMS: [(&str, Platform); 5] = [
+    ("Linux", Platform::Linux),
+    ("Windows", Platform::Windows),
+    ("RHEL", Platform::RedHat),
+    ("SUSE", Platform::Suse),
+    ("Ubuntu Pro", Platform::UbuntuPro),
+];
+
 fn listed(usage: &str, unit: &str, price: &str) -> String {
     let rate = json!({"unit": unit, "pricePerUnit": {"USD": price}});
     let terms = json!({"OnDemand": {"SKU.TERM": {"priceDimensions": {"SKU.TERM.RATE": rate}}}});
     json!({"product": {"attributes": {"usagetype": usage}}, "terms": terms}).to_string()
 }
 
-pub(crate) fn get_products(input: &Value) -> Value {
+/// Answers GetProducts, whose request and reply are JSON.
+pub fn get_products(input: &Value) -> Value {
     let filters = || input["Filters"].as_array().into_iter().flatten();
     let filter = |field: &str| filters().find(|filter| filter["Field"] == field)?["Value"].as_str();
     let entry = || {
-        let platform = match filter("operatingSystem")? {
-            "Linux" => Platform::Linux,
-            "Windows" => Platform::Windows,
-            "RHEL" => Platform::RedHat,
-            "SUSE" => Platform::Suse,
-            _ => return None,
-        };
+        let (_, platform) = SYSTEMS.into_iter().find(|(system, platform)| {
+            filter("operatingSystem") == Some(system)
+                || filter("operation") == Some(platform.usage_operation())
+        })?;
         let kind = instance_type(filter("instanceType")?)?;
         let price = format!("{:.10}", kind.on_demand_price + kind.licence_price(platform));
         Some(listed(&format!("BoxUsage:{}", kind.name), "Hrs", &price))
