@@ -4,7 +4,7 @@
 CARGO_TARGET_DIR ?= target
 CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/spotkeeper
 DEBUG := $(CARGO_TARGET_DIR)/debug
-FUNCTIONS := request poll update teardown provider events console
+FUNCTIONS := request poll update teardown provider events console dashboard
 PYTHON_SOURCES = $(shell find infra tests -name '*.py' -not -path '*/node_modules/*')
 
 # Tools live in folders named after the checksum of their pins, so checkouts can share them.
@@ -13,12 +13,23 @@ PYTHON_TOOLS := $(CACHE)/lint-$(call checksum,.ci/tools/lint.txt)
 MOTO := $(CACHE)/moto-$(call checksum,.ci/tools/moto.txt)
 BENCH_TOOLS := $(CACHE)/bench-$(call checksum,.ci/tools/bench.txt)
 NODE_TOOLS := $(CACHE)/node-$(call checksum,.ci/tools/package-lock.json)
+CDK_PACKAGES := infra/cdk/node_modules/.package-lock.json
+TERRAFORM ?= tofu
+AWS_PROVIDER := $(CACHE)/terraform-provider-aws-6.46.0
 SHELLCHECK := $(or $(shell command -v shellcheck),$(CACHE)/shellcheck/bin/shellcheck)
 
-.PHONY: build demo test test-all test-guest sweep test-live lint bench dist
+export CHECKPOINT_DISABLE := 1
+export NPM_CONFIG_AUDIT := false
+export NPM_CONFIG_FUND := false
+export NPM_CONFIG_UPDATE_NOTIFIER := false
+
+.PHONY: build generate demo test test-all test-front-ends test-guest sweep test-live lint bench dist front-ends
 
 build:
 	cargo build --locked --workspace --bins
+
+generate:
+	REGENERATE=1 cargo test --locked --workspace --test current
 
 demo: build
 	$(DEBUG)/spotkeeper demo
@@ -41,6 +52,12 @@ test-all: $(MOTO)/installed $(NODE_TOOLS)/installed $(BENCH_TOOLS)/installed
 	PATH="$(MOTO)/bin:$$PATH" cargo test --locked --workspace --test kubernetes --test moto
 	SCENARIO_DEMANDS=$(RECORDING)/demands NODE_PATH=$(NODE_TOOLS)/node_modules BOTOCORE_PYTHON=$(BENCH_TOOLS)/bin/python \
 		cargo test --locked --workspace --test privilege
+	$(MAKE) test-front-ends
+
+test-front-ends: build $(NODE_TOOLS)/installed $(CDK_PACKAGES) $(AWS_PROVIDER)/installed
+	TERRAFORM=$(TERRAFORM) NODE_PATH=$(NODE_TOOLS)/node_modules \
+	AWS_PROVIDER_FOLDER=$$(echo $(AWS_PROVIDER)/plugins/*/hashicorp/aws/*/*) \
+		cargo test --locked --workspace --test end_to_end -- --ignored $(ONLY)
 
 # Boots Debian under QEMU, one test at a time.
 GUEST := $(CACHE)/guest-$(call checksum,tests/tests/guest/image/build.sh)
@@ -73,7 +90,7 @@ test-live:
 		cargo test --locked --workspace --test end_to_end -- anywhere:: --show-output
 	SPOTKEEPER_SAVED_REPLIES=$(SAVED_REPLIES) cargo test --locked --workspace --test scenarios replies::
 
-lint: $(PYTHON_TOOLS)/installed $(NODE_TOOLS)/installed $(SHELLCHECK)
+lint: $(PYTHON_TOOLS)/installed $(NODE_TOOLS)/installed $(CDK_PACKAGES) $(SHELLCHECK)
 	cargo fmt --all --check
 	python3 tests/structure.py
 	cargo clippy --locked --workspace --all-targets -- --deny warnings
@@ -84,6 +101,11 @@ lint: $(PYTHON_TOOLS)/installed $(NODE_TOOLS)/installed $(SHELLCHECK)
 	$(PYTHON_TOOLS)/bin/ruff format --no-cache --check --line-length 110 $(PYTHON_SOURCES)
 	$(PYTHON_TOOLS)/bin/mypy --strict --ignore-missing-imports --cache-dir $(PYTHON_TOOLS)/mypy $(PYTHON_SOURCES)
 	$(SHELLCHECK) .ci/run shared/core/src/guest/*.sh tests/tests/guest/image/build.sh
+	$(TERRAFORM) fmt -check -diff -recursive infra/terraform tests/tests
+	$(NODE_TOOLS)/node_modules/.bin/tsc --strict --noEmit --project infra/cdk
+	$(NODE_TOOLS)/node_modules/.bin/tsc --strict --noEmit --allowJs --checkJs --target es2022 infra/cli/src/dashboard/page.js
+	cp .ci/tools/eslint.config.mjs $(NODE_TOOLS)
+	$(NODE_TOOLS)/node_modules/.bin/eslint --config $(NODE_TOOLS)/eslint.config.mjs --max-warnings 0 .ci infra tests
 
 bench: $(BENCH_TOOLS)/installed
 	cargo build --locked --workspace --bins --release
@@ -103,11 +125,22 @@ dist:
 	cp $(BINARIES)/spotkeeper dist/$(RELEASE)/bin
 	for f in $(FUNCTIONS); do cp $(BINARIES)/spotkeeper-$$f dist/$(RELEASE)/functions/$$f/bootstrap || exit; done
 	cp -R infra/template.yaml infra/reconcile.asl.json infra/examples infra/schema infra/kubernetes LICENSE README.md CHANGELOG.md docs dist/$(RELEASE)
+	$(MAKE) front-ends INTO=dist/$(RELEASE)
 	build=$$(cat infra/template.yaml $(FUNCTIONS:%=$(BINARIES)/spotkeeper-%) | cksum | cut -d ' ' -f 1); \
 	sed "s#TriedUri: functions/[a-z]*/#&$$build#" infra/template.yaml > dist/$(RELEASE)/template.yaml
 	for page in docs/*.md; do sed -E 's#infra/(examples|schema|kubernetes)#\1#g' $$page > dist/$(RELEASE)/$$page || exit; done
 	tar -C dist -czf dist/$(RELEASE).tar.gz $(RELEASE)
 	rm -rf dist/$(RELEASE)
+
+# The Terraform modules and the CDK package, as the archive has them.
+front-ends: $(CDK_PACKAGES)
+	mkdir -p "$(INTO)/cdk"
+	cp -R infra/terraform "$(INTO)"
+	rm -rf infra/cdk/lib
+	npm pack --silent --pack-destination "$(INTO)/cdk" ./infra/cdk
+
+$(CDK_PACKAGES): infra/cdk/package-lock.json
+	npm ci --silent --ignore-scripts --prefix infra/cdk
 
 $(PYTHON_TOOLS)/installed: PINS := .ci/tools/lint.txt
 $(MOTO)/installed: PINS := .ci/tools/moto.txt
@@ -126,3 +159,7 @@ $(NODE_TOOLS)/installed:
 $(CACHE)/shellcheck/bin/shellcheck:
 	@command -v micromamba > /dev/null || { echo "Install shellcheck with your package manager." >&2; exit 1; }
 	micromamba create --yes --quiet --prefix $(CACHE)/shellcheck --channel conda-forge shellcheck
+
+$(AWS_PROVIDER)/installed:
+	micromamba create --yes --quiet --no-deps --prefix $(@D) --channel conda-forge terraform-provider-aws=6.46.0
+	touch $@

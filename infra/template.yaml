@@ -99,6 +99,7 @@ Resources:
       - ProviderStartCheck
       - EventsStartCheck
       - ConsoleStartCheck
+      - DashboardStartCheck
       - PollStartCheck
       - RequestStartCheck
       - UpdateStartCheck
@@ -495,6 +496,57 @@ Resources:
                   - ec2:DescribeVolumes
                   - ec2:GetInstanceTypesFromInstanceRequirements
                   - pricing:GetProducts
+                Resource: "*"
+
+  DashboardFunction:
+    Type: AWS::Serverless::Function
+    DependsOn: DashboardLogs
+    Properties:
+      FunctionName: !Sub ${Name}-dashboard
+      Description: "Renders the dashboard's widgets. Can only read."
+      CodeUri: functions/dashboard/
+      Role: !GetAtt DashboardRole.Arn
+      MemorySize: 512
+
+  DashboardLogs:
+    Type: AWS::Logs::LogGroup
+    DeletionPolicy: Delete
+    UpdateReplacePolicy: Delete
+    Properties:
+      LogGroupName: !Sub /aws/lambda/${Name}-dashboard
+      RetentionInDays: !Ref LogRetentionDays
+
+  DashboardRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - {Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: "sts:AssumeRole"}
+      Policies:
+        - PolicyName: dashboard
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Sid: Logs
+                Effect: Allow
+                Action:
+                  - logs:CreateLogStream
+                  - logs:PutLogEvents
+                Resource: !GetAtt DashboardLogs.Arn
+              - Sid: Table
+                Effect: Allow
+                Action:
+                  - dynamodb:GetItem
+                  - dynamodb:Query
+                Resource:
+                  - !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${Name}
+                  - !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${Name}/index/summaries
+              - Sid: Look
+                Effect: Allow
+                Action:
+                  - ec2:DescribeInstances
+                  - ec2:DescribeSpotInstanceRequests
                 Resource: "*"
 
   PollFunction:
@@ -1178,6 +1230,16 @@ Resources:
       TriedUri: functions/console/
       Architecture: !Ref Architecture
 
+  DashboardStartCheck:
+    Type: Custom::StartCheck
+    DeletionPolicy: Retain
+    UpdateReplacePolicy: Retain
+    Properties:
+      ServiceToken: !GetAtt DashboardFunction.Arn
+      ServiceTimeout: 90
+      TriedUri: functions/dashboard/
+      Architecture: !Ref Architecture
+
   PollStartCheck:
     Type: Custom::StartCheck
     DeletionPolicy: Retain
@@ -1307,9 +1369,15 @@ Resources:
     Properties:
       DashboardName: !Sub ${Name}-${AWS::Region}
       DashboardBody: !Sub |
-        {"widgets": [
+        {"start": "-P7D", "widgets": [
+          {"type": "custom", "width": 24, "height": 16, "properties": {
+            "title": "Resources", "endpoint": "${DashboardFunction.Arn}", "params": {"view": "resources"},
+            "updateOn": {"refresh": true, "resize": false, "timeRange": false}}},
+          {"type": "custom", "width": 24, "height": 11, "properties": {
+            "title": "Savings", "endpoint": "${DashboardFunction.Arn}", "params": {"view": "savings"},
+            "updateOn": {"refresh": true, "resize": false, "timeRange": true}}},
           {"type": "metric", "width": 12, "height": 6, "properties": {
-            "title": "Resources", "region": "${AWS::Region}", "stat": "Maximum", "period": 300, "metrics": [
+            "title": "Resource counts", "region": "${AWS::Region}", "stat": "Maximum", "period": 300, "metrics": [
               ["spotkeeper", "Resources", "Install", "${Name}"],
               ["spotkeeper", "Unsettled", "Install", "${Name}"],
               ["spotkeeper", "Stuck", "Install", "${Name}"]]}},
@@ -1343,6 +1411,9 @@ Outputs:
   ConsoleFunction:
     Description: Invoke it with {} for help.
     Value: !Ref ConsoleFunction
+  DashboardFunction:
+    Description: Whoever may invoke it can look at the dashboard. Its buttons invoke ConsoleFunction.
+    Value: !Ref DashboardFunction
   PollRoleArn:
     Description: Reads a Kubernetes cluster. Give it an EKS access entry in the group spotkeeper-read.
     Value: !GetAtt PollRole.Arn

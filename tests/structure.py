@@ -8,10 +8,11 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 CORE = ROOT / "shared/core/src"
-PRODUCT = ["shared/core/src", "shared/aws/src", "shared/kubernetes/src", "functions/src", "infra/cli/src"]
+PRODUCT = ["shared/*/src", "functions/src", "infra/cli/src", "infra/generator/src"]
 LAYERS = [
     *("ids", "tags", "placement", "commitments", "savings", "replay", "autoscaler", "scaling", "spec"),
     *("guest", "input", "cloud", "record", "observed", "pass", "members", "kinds", "admit", "control"),
+    "scan",
 ]
 BLIND_TO_KINDS = {"cloud", "observed", "pass", "members"}
 LONGEST_FILE = 400
@@ -95,7 +96,7 @@ def text(sources: dict[Path, str]) -> Iterator[str]:
             yield f"{path}: {lines} lines, and at most {LONGEST_FILE} are allowed"
         if found := HABITS.search(code):
             yield f"{path}: {found[0]} infers what a field or a method should say"
-    for path in (path for folder in PRODUCT for path in (ROOT / folder).rglob("*.rs")):
+    for path in (path for folder in PRODUCT for path in ROOT.glob(f"{folder}/**/*.rs")):
         if found := FIGURATIVE.search(code_of(path)):
             yield f"{path}: {found[0]} is not a literal name"
 

@@ -19,6 +19,17 @@ use crate::{Environment, Failure};
 const SAVINGS_PERIOD: TimeDelta = TimeDelta::days(30);
 
 pub async fn console(environment: &Environment, event: Value) -> Result<Value, Failure> {
+    let action = match event.get("widgetContext") {
+        Some(_) => spotkeeper_dashboard::action_of_button(&event).map_err(Failure::refused),
+        None => return Box::pin(answer(environment, event)).await,
+    };
+    let reply = async { Box::pin(answer(environment, action?)).await }.await;
+    let outcome = reply.as_ref().map(|it| it["Name"].as_str().unwrap_or_default());
+    let context = crate::dashboard::context(environment, &event);
+    Ok(spotkeeper_dashboard::outcome(&context, outcome.map_err(|failure| failure.message.as_str())).into())
+}
+
+async fn answer(environment: &Environment, event: Value) -> Result<Value, Failure> {
     let now = environment.now();
     match Request::parse(&event).map_err(Failure::refused)? {
         Request::Help(complaint) => Ok(help(complaint)),

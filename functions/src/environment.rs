@@ -27,6 +27,14 @@ pub struct Settings {
     pub print: fn(&serde_json::Value),
 }
 
+impl Settings {
+    /// The functions are in the state machine's account and Region.
+    pub(crate) fn function_arn(&self, function: &str) -> String {
+        let (place, _) = self.state_machine.split_once(":stateMachine:").unwrap_or_default();
+        format!("{}:function:{}-{function}", place.replacen(":states:", ":lambda:", 1), self.name)
+    }
+}
+
 pub struct Environment {
     pub(crate) settings: Settings,
     pub(crate) config: SdkConfig,

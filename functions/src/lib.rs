@@ -1,13 +1,14 @@
 //! The Lambda functions of spotkeeper. They read, ask `core` what to do, and do it.
 //!
 //! `provider`, `events` and `console` record and wake. `poll` observes and plans. `request`, `update` and
-//! `teardown` carry the plan out.
+//! `teardown` carry the plan out. `dashboard` only reads.
 //!
 //! Internal to spotkeeper: no stable API.
 
 mod after_save;
 mod cluster;
 mod console;
+mod dashboard;
 mod environment;
 mod events;
 mod failure;
@@ -23,6 +24,7 @@ mod start_check;
 mod steps;
 
 pub use console::console;
+pub use dashboard::dashboard;
 pub use environment::{Environment, Settings};
 pub use events::events;
 pub use failure::Failure;
@@ -41,6 +43,7 @@ pub enum Function {
     Provider,
     Events,
     Console,
+    Dashboard,
 }
 
 /// Runs any of the functions in this process. A binary names its own handler instead, and links no other.
@@ -53,5 +56,6 @@ pub async fn invoke(function: Function, environment: &Environment, event: Value)
         Function::Provider => failure::caught(start_check::or_else(provider, environment, event)).await,
         Function::Events => failure::caught(start_check::or_else(events, environment, event)).await,
         Function::Console => failure::caught(start_check::or_else(console, environment, event)).await,
+        Function::Dashboard => failure::caught(start_check::or_else(dashboard, environment, event)).await,
     }
 }

@@ -27,6 +27,11 @@ impl World {
         outcome.map_err(|error| error.message)
     }
 
+    /// What the dashboard function answers.
+    pub async fn widget(&self, event: Value) -> Result<Value, String> {
+        self.cloud.start_function(Function::Dashboard, event).await.map_err(|error| error.message)
+    }
+
     /// An action that takes only an `Id`, such as `Pause`, which must be accepted.
     pub async fn act(&self, action: &str, resource: impl AsRef<str>) -> Value {
         self.console(json!({"Action": action, "Id": resource.as_ref()})).await
@@ -36,12 +41,12 @@ impl World {
         self.act("Describe", resource).await
     }
 
-    /// Every page of `List`.
     /// What `Plan` says of these changes.
     pub async fn plan(&self, resource: &crate::Resource, changes: Value) -> Value {
         self.console(json!({"Action": "Plan", "Id": resource.id, "Properties": resource.with(changes)})).await
     }
 
+    /// Every page of `List`.
     pub async fn list(&self) -> Vec<Value> {
         self.pages(json!({"Action": "List"}), "Resources").await.expect("List is accepted")
     }

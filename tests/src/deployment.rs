@@ -11,10 +11,11 @@ use crate::clock::{minutes, seconds};
 use crate::states::Machine;
 use crate::template::{deployed_template, read_infra};
 
-const FUNCTIONS: [Function; 7] = [
+const FUNCTIONS: [Function; 8] = [
     Function::Provider,
     Function::Events,
     Function::Console,
+    Function::Dashboard,
     Function::Poll,
     Function::Request,
     Function::Update,

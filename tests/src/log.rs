@@ -123,7 +123,9 @@ impl Invocation {
     /// Whether it is the console being asked a question, as scenarios do all the time.
     pub fn is_query(&self) -> bool {
         let queries = ["List", "ListKept", "Describe", "History", "Plan", "Savings"];
-        self.function == Function::Console && queries.iter().any(|action| self.event["Action"] == *action)
+        self.function == Function::Dashboard
+            || self.function == Function::Console
+                && queries.iter().any(|action| self.event["Action"] == *action)
     }
 
     pub fn error(&self) -> Option<&FunctionError> {

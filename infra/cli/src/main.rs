@@ -2,11 +2,13 @@
 
 mod account;
 mod console;
+mod dashboard;
 mod demo;
 mod document;
 mod install;
 mod replay;
 mod sandbox;
+mod scan;
 mod stacks;
 mod terminal;
 mod types;
@@ -44,6 +46,8 @@ struct Cli {
 
 #[derive(clap::Subcommand)]
 enum Command {
+    /// Show what your instances and Auto Scaling groups would cost on Spot. It only reads, and needs no install
+    Scan(scan::Args),
     /// Install or upgrade the control plane in your AWS account
     Deploy(install::DeployArgs),
     /// Remove the control plane, once it manages nothing
@@ -56,6 +60,8 @@ enum Command {
     Doctor,
     #[command(flatten)]
     Console(console::Command),
+    /// Serve the dashboard on this machine, and print its address
+    Dashboard(dashboard::Args),
     /// Check templates offline
     Validate(validate::Args),
     /// Show the instance types that a node's or a group's properties would use, with their prices
@@ -77,6 +83,8 @@ async fn run(Cli { command, json, installation }: Cli) -> Result<()> {
             install::destroy(&installation.connect().await?, delete_table).await
         }
         Command::Doctor => install::doctor::run(&installation.connect().await?, json).await,
+        Command::Scan(args) => scan::run(&installation.connect().await?, &args, json).await,
+        Command::Dashboard(args) => dashboard::run(&installation.connect().await?, &args, json).await,
         Command::Validate(args) => validate::run(&args, &installation.name, json),
         Command::Types(args) => types::run(&installation.connect().await?, &args, json).await,
         Command::Replay(args) => replay::run(&args),

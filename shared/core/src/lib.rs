@@ -59,6 +59,9 @@ pub mod admit;
 /// What the functions call.
 pub mod control;
 
+/// What an account's own instances and Auto Scaling groups would save on Spot.
+pub mod scan;
+
 use chrono::{DateTime, TimeDelta, Utc};
 use itertools::Itertools;
 use serde::Serialize;

@@ -18,7 +18,7 @@ pub const INTENT: &str = "spotkeeper:intent";
 pub const LAUNCH: &str = "spotkeeper:launch";
 /// Set by users, on existing things that spotkeeper may use.
 pub const ALLOW: &str = "spotkeeper:allow";
-/// Set by users: the stack that may take a thing for its own, or attach a volume to a resource.
+/// Set by users: the stacks that may take a thing for its own, or attach a volume to a resource.
 pub const ADOPT: &str = "spotkeeper:adopt";
 /// On what a delete or an update has left in the account: the id of the resource that it came from.
 pub const KEPT_FROM: &str = "spotkeeper:kept-from";

@@ -18,7 +18,7 @@ const ROLE: &str = "arn:aws:iam::123456789012:role/worker";
 fn next_release(poll: &str) -> Result<tempfile::TempDir> {
     let release = tempfile::tempdir()?;
     let command = spotkeeper()?.as_std().get_program().to_string_lossy().into_owned();
-    for function in ["request", "update", "teardown", "provider", "events", "console"] {
+    for function in ["request", "update", "teardown", "provider", "events", "console", "dashboard"] {
         symlink(format!("{command}-{function}"), release.path().join(format!("spotkeeper-{function}")))?;
     }
     let copy = release.path().join("spotkeeper-poll");

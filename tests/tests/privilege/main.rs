@@ -16,7 +16,8 @@ use spotkeeper_tests::demands::{Demand, RECORD_DEMANDS, ec2_arn};
 use crate::evaluator::Roles;
 use crate::statements::one_or_many;
 
-const FUNCTIONS: [&str; 7] = ["Provider", "Events", "Console", "Poll", "Request", "Update", "Teardown"];
+const FUNCTIONS: [&str; 8] =
+    ["Provider", "Events", "Console", "Dashboard", "Poll", "Request", "Update", "Teardown"];
 
 /// Granted actions that AWS uses on a function's behalf: the functions, a prefix of the action, and why it is needed.
 const UNSEEN: [(&[&str], &str, &str); 4] = [
@@ -193,7 +194,7 @@ fn a_launch_needs_the_ownership_tag_and_a_role_that_was_opted_in() {
 #[test]
 fn only_request_update_and_teardown_can_change_ec2() {
     let roles = Roles::deployed();
-    for function in ["Provider", "Events", "Console", "Poll"] {
+    for function in ["Provider", "Events", "Console", "Dashboard", "Poll"] {
         let mut ec2 = roles.granted_actions(function).into_iter().filter_map(|it| it.strip_prefix("ec2:"));
         assert_eq!(
             ec2.find(|action| !action.starts_with("Describe") && !action.starts_with("Get")),
@@ -201,4 +202,14 @@ fn only_request_update_and_teardown_can_change_ec2() {
             "{function}"
         );
     }
+}
+
+#[test]
+fn whoever_may_only_invoke_the_dashboard_can_change_nothing() {
+    let roles = Roles::deployed();
+    let granted = roles.granted_actions("Dashboard").into_iter().filter(|it| !it.starts_with("logs:"));
+    assert_eq!(
+        granted.sorted().collect_vec(),
+        ["dynamodb:GetItem", "dynamodb:Query", "ec2:DescribeInstances", "ec2:DescribeSpotInstanceRequests"]
+    );
 }

@@ -38,10 +38,15 @@ fn is_missing(code: &str, _message: &str) -> bool {
 }
 
 impl Console {
-    pub fn new(Installation { name, region, config }: &Installation) -> Self {
+    pub fn new(installation: &Installation) -> Self {
+        Self::of_function(installation, "console")
+    }
+
+    /// The dashboard function is called in the same way.
+    pub fn of_function(Installation { name, region, config }: &Installation, function: &str) -> Self {
         Self {
             lambda: aws_sdk_lambda::Client::new(config),
-            function: format!("{name}-console"),
+            function: format!("{name}-{function}"),
             not_deployed: format!(
                 "{name} is not deployed in {region}: check --name and --region, or run `spotkeeper deploy`"
             ),

@@ -9,13 +9,15 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use chrono::{TimeDelta, Utc};
-use serde_json::Value;
+use serde_json::{Value, json};
 use spotkeeper_aws::Store;
 use spotkeeper_aws::market::Markets;
 use spotkeeper_core::placement::{Pool, Seen, Sighting};
 use spotkeeper_simulator::known;
 use spotkeeper_stack::{Control, Folder, INSTALLATION, Sandbox};
 
+use crate::account::Installation;
+use crate::console::Console;
 use crate::console::show::{items, text};
 use crate::terminal;
 use stage::Stage;
@@ -35,6 +37,15 @@ pub async fn run() -> Result<()> {
     node(&sandbox).await?;
     handover(&sandbox).await?;
     group(&sandbox).await?;
+
+    let savings = Console::new(&Installation::in_sandbox(sandbox.endpoints())?);
+    let savings = savings.call(json!({"Action": "Savings"})).await?;
+    let [cost, listed] = ["Cost", "OnDemandCost"].map(|it| savings["Total"][it].as_f64().unwrap_or_default());
+    ensure!(0.0 < cost && cost < listed, "the savings are not priced: {savings}");
+    terminal::print(format!(
+        "\nAt simulated prices, these minutes cost ${cost:.4}, and would have cost ${listed:.4} On-Demand: {:.0}% saved.",
+        100.0 * (1.0 - cost / listed)
+    ))?;
 
     let running = sandbox.inspect(|ec2| ec2.instances().filter(|instance| instance.is_live()).count());
     ensure!(running == 0, "{running} instances were left running");

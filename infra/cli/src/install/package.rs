@@ -13,7 +13,8 @@ use sha2::{Digest, Sha256};
 use zip::write::SimpleFileOptions;
 use zip::{DateTime, ZipWriter};
 
-const FUNCTIONS: [&str; 7] = ["request", "poll", "update", "teardown", "provider", "events", "console"];
+const FUNCTIONS: [&str; 8] =
+    ["request", "poll", "update", "teardown", "provider", "events", "console", "dashboard"];
 
 /// What the `provided.al2023` runtime offers.
 const LAMBDA_GLIBC: (u32, u32) = (2, 34);

@@ -88,16 +88,17 @@ impl Clients {
         let reply = unless(&["NotFound", "Malformed"], call.send().await)?;
         Ok(reply.and_then(|reply| {
             let found = reply.launch_template_versions().first()?;
-            let mappings = found.launch_template_data()?.block_device_mappings().iter();
-            let snapshots = mappings.filter_map(|mapping| {
-                Some((mapping.device_name()?.into(), mapping.ebs()?.snapshot_id()?.into()))
-            });
-            Some((template_facts(found)?, snapshots.collect()))
+            Some((template_facts(found)?, template_snapshots(found.launch_template_data()?)))
         }))
     }
 }
 
-fn type_facts(found: &sdk::InstanceTypeInfo) -> Option<TypeFacts> {
+pub(super) fn template_snapshots(data: &sdk::ResponseLaunchTemplateData) -> BTreeMap<Device, SnapshotId> {
+    let mappings = data.block_device_mappings().iter();
+    mappings.filter_map(|it| Some((it.device_name()?.into(), it.ebs()?.snapshot_id()?.into()))).collect()
+}
+
+pub(super) fn type_facts(found: &sdk::InstanceTypeInfo) -> Option<TypeFacts> {
     let store = found
         .instance_storage_info()
         .filter(|store| store.nvme_support != Some(EphemeralNvmeSupport::Required));
@@ -122,7 +123,7 @@ fn type_facts(found: &sdk::InstanceTypeInfo) -> Option<TypeFacts> {
     })
 }
 
-fn template_facts(found: &sdk::LaunchTemplateVersion) -> Option<TemplateFacts> {
+pub(super) fn template_facts(found: &sdk::LaunchTemplateVersion) -> Option<TemplateFacts> {
     let data = found.launch_template_data()?;
     let primary = data.network_interfaces().iter().find(|interface| interface.device_index.unwrap_or(0) == 0);
     let groups = data.security_group_ids().iter().chain(primary.iter().flat_map(|primary| primary.groups()));

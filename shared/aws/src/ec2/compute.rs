@@ -86,37 +86,7 @@ impl Clients {
             .attribute(InstanceAttributeName::UserData);
         let user_data =
             call.send().await?.user_data.and_then(|data| UserData::parse(&text(data.value())?).ok());
-        let launch = Launch {
-            key_name: text(found.key_name()),
-            security_group_ids: Some(
-                found.security_groups().iter().filter_map(|group| group.group_id().map(Into::into)).collect(),
-            ),
-            iam_instance_profile: found.iam_instance_profile().and_then(|profile| text(profile.arn())),
-            user_data,
-            monitoring: Some(matches!(
-                found.monitoring().and_then(|it| it.state()),
-                Some(sdk::MonitoringState::Enabled | sdk::MonitoringState::Pending)
-            )),
-            ebs_optimized: found.ebs_optimized.filter(|optimized| *optimized),
-            tenancy: understood(found.placement().and_then(|placement| placement.tenancy())),
-            placement_group_name: found.placement().and_then(|placement| text(placement.group_name())),
-            source_dest_check: found.source_dest_check,
-            metadata_options: found.metadata_options().map(|options| MetadataOptions {
-                http_tokens: understood(options.http_tokens()),
-                http_endpoint: understood(options.http_endpoint()),
-                http_put_response_hop_limit: count(options.http_put_response_hop_limit),
-                http_protocol_ipv6: understood(options.http_protocol_ipv6()),
-                instance_metadata_tags: understood(options.instance_metadata_tags()),
-            }),
-            // The image and the volumes are read with the instance. The rest is not carried over.
-            image_id: None,
-            launch_template: None,
-            associate_public_ip_address: None,
-            ipv6_address_count: None,
-            credit_specification: None,
-            root_volume: Default::default(),
-            volumes: Vec::new(),
-        };
+        let launch = Launch { user_data, ..launch_settings(found) };
         Ok(instance(found).map(|instance| (instance, launch)))
     }
 
@@ -195,7 +165,42 @@ impl Clients {
     }
 }
 
-fn instance(found: &sdk::Instance) -> Option<Instance> {
+/// Without its user data, which takes a call of its own.
+pub(super) fn launch_settings(found: &sdk::Instance) -> Launch {
+    Launch {
+        key_name: text(found.key_name()),
+        security_group_ids: Some(
+            found.security_groups().iter().filter_map(|group| group.group_id().map(Into::into)).collect(),
+        ),
+        iam_instance_profile: found.iam_instance_profile().and_then(|profile| text(profile.arn())),
+        user_data: None,
+        monitoring: Some(matches!(
+            found.monitoring().and_then(|it| it.state()),
+            Some(sdk::MonitoringState::Enabled | sdk::MonitoringState::Pending)
+        )),
+        ebs_optimized: found.ebs_optimized.filter(|optimized| *optimized),
+        tenancy: understood(found.placement().and_then(|placement| placement.tenancy())),
+        placement_group_name: found.placement().and_then(|placement| text(placement.group_name())),
+        source_dest_check: found.source_dest_check,
+        metadata_options: found.metadata_options().map(|options| MetadataOptions {
+            http_tokens: understood(options.http_tokens()),
+            http_endpoint: understood(options.http_endpoint()),
+            http_put_response_hop_limit: count(options.http_put_response_hop_limit),
+            http_protocol_ipv6: understood(options.http_protocol_ipv6()),
+            instance_metadata_tags: understood(options.instance_metadata_tags()),
+        }),
+        // The image and the volumes are read with the instance. The rest is not carried over.
+        image_id: None,
+        launch_template: None,
+        associate_public_ip_address: None,
+        ipv6_address_count: None,
+        credit_specification: None,
+        root_volume: Default::default(),
+        volumes: Vec::new(),
+    }
+}
+
+pub(super) fn instance(found: &sdk::Instance) -> Option<Instance> {
     let interfaces = found.network_interfaces().iter();
     let interfaces = interfaces
         .sorted_by_key(|it| it.attachment().map(|it| (it.network_card_index, it.device_index)))

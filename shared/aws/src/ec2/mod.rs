@@ -3,6 +3,7 @@
 mod catalog;
 mod compute;
 mod console_output;
+mod inventory;
 mod launch;
 mod machine;
 mod parts;
@@ -30,7 +31,7 @@ macro_rules! paged {
         $call.into_paginator().items().send().try_collect().await?
     };
 }
-use paged;
+pub(crate) use paged;
 
 /// Matches any of these values. `*` and `?` in them are wildcards.
 pub(crate) fn pattern(name: &str, values: impl IntoIterator<Item = impl Display>) -> Filter {
@@ -77,12 +78,12 @@ fn tags_for(kind: ResourceType, tags: &Tags) -> TagSpecification {
     TagSpecification::builder().resource_type(kind).set_tags(write_tags(tags)).build()
 }
 
-fn time(time: &aws_smithy_types::DateTime) -> Option<Time> {
+pub(crate) fn time(time: &aws_smithy_types::DateTime) -> Option<Time> {
     Time::from_timestamp(time.secs(), time.subsec_nanos())
 }
 
 /// EC2 sends an empty string for some things that are absent.
-fn text(text: Option<&str>) -> Option<String> {
+pub(crate) fn text(text: Option<&str>) -> Option<String> {
     text.filter(|text| !text.is_empty()).map(String::from)
 }
 
@@ -90,7 +91,7 @@ pub(crate) fn dollars(text: &str) -> Option<f64> {
     text.parse().ok().filter(|price: &f64| price.is_finite() && *price > 0.0)
 }
 
-fn count(number: Option<i32>) -> Option<u32> {
+pub(crate) fn count(number: Option<i32>) -> Option<u32> {
     number?.try_into().ok()
 }
 
@@ -104,6 +105,6 @@ fn spelt<Theirs: for<'a> From<&'a str>>(ours: Option<impl Display>) -> Option<Th
 }
 
 /// The reverse of [`spelt`]. A value that spotkeeper does not know reads as absent.
-fn understood<Ours: DeserializeOwned>(theirs: Option<impl AsRef<str>>) -> Option<Ours> {
+pub(crate) fn understood<Ours: DeserializeOwned>(theirs: Option<impl AsRef<str>>) -> Option<Ours> {
     serde_json::from_value(theirs?.as_ref().into()).ok()
 }

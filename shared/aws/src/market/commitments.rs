@@ -79,7 +79,7 @@ fn ledger_key() -> Key {
     Key::new(COMMITMENTS, "ledger")
 }
 
-fn reservation(reserved: &ReservedInstances) -> Option<Reservation> {
+pub(crate) fn reservation(reserved: &ReservedInstances) -> Option<Reservation> {
     Some(Reservation {
         instance_type: reserved.instance_type()?.as_str().to_owned(),
         zone: reserved.availability_zone.clone().filter(|_| reserved.scope != Some(Scope::Regional)),

@@ -221,7 +221,7 @@ impl Markets {
 }
 
 /// The Pricing API is served from a few Regions only, and knows them all.
-fn pricing_region(region: &str) -> Region {
+pub(crate) fn pricing_region(region: &str) -> Region {
     Region::from_static(match region.split('-').next() {
         Some("ap") => "ap-south-1",
         Some("eu") => "eu-central-1",
@@ -230,7 +230,7 @@ fn pricing_region(region: &str) -> Region {
 }
 
 /// The price in one entry of a price list, and its unit.
-pub(super) fn listed_price(entry: &Value) -> Option<(f64, &str)> {
+pub(crate) fn listed_price(entry: &Value) -> Option<(f64, &str)> {
     let terms = entry["terms"]["OnDemand"].as_object()?.values();
     let mut dimensions =
         terms.filter_map(|term| term["priceDimensions"].as_object()).flat_map(|it| it.values());

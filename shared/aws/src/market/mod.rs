@@ -24,6 +24,8 @@ use itertools::Itertools;
 use spotkeeper_core::placement::{Market, Pool, PoolMemory, Sighting};
 use spotkeeper_core::savings::Lifetime;
 
+pub(crate) use self::commitments::reservation;
+pub(crate) use self::facts::{listed_price, pricing_region};
 use crate::table::{Item, Key, Table};
 use crate::{Error, Store};
 

@@ -24,7 +24,9 @@ fn owner(record: &Record) -> &str {
 fn names_owner(tags: &Tags, record: &Record) -> bool {
     let made_by_stack =
         record.stack.as_ref().is_some_and(|stack| tags.get(STACK_ID) == Some(&stack.stack_id));
-    made_by_stack || tags.get(tags::ADOPT).is_some_and(|named| named.trim() == owner(record))
+    // Each Terraform module is a stack of its own, so several may attach to one target.
+    let mut named = tags.get(tags::ADOPT).into_iter().flat_map(|names| names.split([' ', ',']));
+    made_by_stack || named.any(|name| name.trim() == owner(record))
 }
 
 impl Findings<'_> {

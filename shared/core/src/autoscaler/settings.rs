@@ -16,7 +16,7 @@ pub struct AutoScaler {
     pub enabled: bool,
     /// Seconds after any scaling before the group shrinks, or grows for headroom. Pending pods never wait.
     #[serde(default = "cooldown")]
-    #[schemars(range(max = 86_400))]
+    #[schemars(range(max = 86_400), extend("x-unit" = "seconds"))]
     pub cooldown: u32,
     /// The labels that this group's nodes have. This describes the nodes and does not label them.
     #[serde(default)]

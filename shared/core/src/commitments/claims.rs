@@ -147,12 +147,12 @@ impl Claims {
             account.instances.iter().map(|(usage, owner)| (owner.as_ref(), usage)).into_group_map();
         for (owner, running) in &by_owner {
             if !owner.is_some_and(|owner| *owner == want.resource || self.has(owner)) {
-                running.iter().for_each(|usage| idle.take(usage));
+                running.iter().for_each(|usage| _ = idle.take(usage));
             }
         }
         for (holder, holding) in &self.holdings {
             let running = by_owner.get(&Some(holder)).into_iter().flatten().copied();
-            holding.footprint(running).iter().for_each(|usage| idle.take(usage));
+            holding.footprint(running).iter().for_each(|usage| _ = idle.take(usage));
         }
         idle
     }

@@ -15,6 +15,7 @@ use serde::{Deserialize, Serialize};
 
 pub use claims::Claims;
 pub use plans::{PlanUsage, SavingsPlan};
+pub(crate) use reserved::Idle;
 pub use reserved::Reservation;
 
 use crate::placement::Pool;

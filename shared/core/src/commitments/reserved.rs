@@ -52,7 +52,7 @@ impl Scope {
 }
 
 /// The reserved units that nothing uses yet.
-pub(super) struct Idle(BTreeMap<Scope, u64>);
+pub(crate) struct Idle(BTreeMap<Scope, u64>);
 
 impl Idle {
     pub fn new(reservations: &[Reservation], now: DateTime<Utc>) -> Self {
@@ -71,14 +71,16 @@ impl Idle {
         Scope::zonal_then_regional(usage).iter().any(|(scope, units)| self.0.get(scope) >= Some(units))
     }
 
-    /// Uses up what the instance would, even if that covers only a part of it.
-    pub fn take(&mut self, usage: &Usage) {
+    /// Uses up what the instance would, and gives the share of it that is covered.
+    pub fn take(&mut self, usage: &Usage) -> f64 {
         for (scope, units) in Scope::zonal_then_regional(usage) {
             if let Some(left) = self.0.get_mut(&scope).filter(|left| **left > 0) {
-                *left = left.saturating_sub(units);
-                return;
+                let taken = units.min(*left);
+                *left -= taken;
+                return taken as f64 / units as f64;
             }
         }
+        0.0
     }
 }
 

@@ -6,7 +6,6 @@ mod formats;
 mod guest;
 mod launchable;
 mod mistake;
-mod reference;
 mod requirements;
 mod rules;
 mod scalar;
@@ -16,9 +15,8 @@ mod unknown;
 pub(crate) use conform::conform;
 pub(crate) use launchable::{Sources, longest_additions, unlaunchable};
 pub use mistake::{Mistake, Mistakes, Path, Segment};
-pub use reference::reference;
 pub(crate) use schema::schema_of;
-pub use schema::{published_schema, schema};
+pub use schema::{is_required, published_schema, schema};
 use serde_json::Value;
 pub(crate) use unknown::suggestion;
 

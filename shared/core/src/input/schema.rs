@@ -104,6 +104,6 @@ fn simplify(schema: &mut Value) {
     members.get_mut("items").map(simplify);
 }
 
-pub(super) fn is_required(object: &Value, name: &str) -> bool {
+pub fn is_required(object: &Value, name: &str) -> bool {
     object["required"].as_array().is_some_and(|names| names.iter().any(|required| required == name))
 }

@@ -34,7 +34,7 @@ impl Outage {
         self.short_since.take()
     }
 
-    pub(crate) fn down_since(&self) -> Option<Time> {
+    pub fn down_since(&self) -> Option<Time> {
         self.down_since
     }
 

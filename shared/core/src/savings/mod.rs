@@ -30,6 +30,12 @@ pub struct Lifetime {
 }
 
 impl Lifetime {
+    /// Whether it ran, or was awaited, at some time in the period.
+    pub fn overlaps(&self, from: DateTime<Utc>, to: DateTime<Utc>) -> bool {
+        self.down_since.unwrap_or(self.launched).min(self.launched) < to
+            && self.ended.is_none_or(|end| end > from)
+    }
+
     /// Adds what a later look has learned. Times and prices that are known already stand.
     pub fn merge(self, later: &Self) -> Self {
         Self {
@@ -84,13 +90,7 @@ pub struct Report {
 
 /// Sums what fell between `from` and `to`. An instance with no end runs until `to`, so `to` must not be ahead of now.
 pub fn report(lifetimes: &[Lifetime], from: DateTime<Utc>, to: DateTime<Utc>) -> Report {
-    let mut in_period: Vec<&Lifetime> = lifetimes
-        .iter()
-        .filter(|it| {
-            it.down_since.unwrap_or(it.launched).min(it.launched) < to
-                && it.ended.is_none_or(|end| end > from)
-        })
-        .collect();
+    let mut in_period: Vec<&Lifetime> = lifetimes.iter().filter(|it| it.overlaps(from, to)).collect();
     in_period.sort_by_key(|lifetime| lifetime.launched);
 
     let mut total = Totals::default();
@@ -109,6 +109,17 @@ pub fn report(lifetimes: &[Lifetime], from: DateTime<Utc>, to: DateTime<Utc>) ->
 }
 
 impl Totals {
+    /// As the total of a [`report`].
+    pub fn of<'a>(
+        lifetimes: impl IntoIterator<Item = &'a Lifetime>,
+        from: DateTime<Utc>,
+        to: DateTime<Utc>,
+    ) -> Self {
+        let mut totals = Self::default();
+        lifetimes.into_iter().filter(|it| it.overlaps(from, to)).for_each(|it| totals.add(it, from, to));
+        totals
+    }
+
     fn add(&mut self, lifetime: &Lifetime, from: DateTime<Utc>, to: DateTime<Utc>) {
         let seconds = |start: DateTime<Utc>, end: Option<DateTime<Utc>>| {
             (end.map_or(to, |end| end.min(to)) - start.max(from)).num_seconds().max(0)

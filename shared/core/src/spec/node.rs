@@ -180,7 +180,7 @@ choices! {
 properties! {
     pub struct BackupPolicy {
         /// Seconds between backups.
-        #[schemars(range(min = 300, max = 31622400))]
+        #[schemars(range(min = 300, max = 31622400), extend("x-unit" = "seconds"))]
         pub interval: u32,
         /// How many completed backups to keep.
         #[serde(default = "number::<3>")]
@@ -204,7 +204,7 @@ properties! {
         pub address: AddressKind,
         /// Seconds.
         #[serde(default = "number::<60>")]
-        #[schemars(range(max = 604800))]
+        #[schemars(range(max = 604800), extend("x-unit" = "seconds"))]
         pub ttl: u32,
     }
 }

@@ -37,7 +37,7 @@ properties! {
         pub wait_for_fulfillment: bool,
         /// Seconds to wait for the first instance to run.
         #[serde(default = "number::<600>")]
-        #[schemars(range(min = 1, max = 3600))]
+        #[schemars(range(min = 1, max = 3600), extend("x-unit" = "seconds"))]
         pub fulfillment_timeout: u32,
         /// Nothing is launched before this time.
         pub valid_from: Option<Time>,

@@ -15,7 +15,7 @@ defaulted! {
         pub targets: Vec<ScalingTarget>,
         /// Seconds after a member starts to serve, during which its CPU and its share of a custom metric do not count.
         #[serde(default = "number::<120>")]
-        #[schemars(range(max = 3600))]
+        #[schemars(range(max = 3600), extend("x-unit" = "seconds"))]
         pub warmup: u32,
     }
 }
@@ -44,7 +44,7 @@ properties! {
         /// For `custom`. Defaults to `Average`.
         pub statistic: Option<Statistic>,
         /// For `custom`: the seconds between its data points, a multiple of 60. Defaults to 60.
-        #[schemars(range(min = 60, max = 300))]
+        #[schemars(range(min = 60, max = 300), extend("x-unit" = "seconds"))]
         pub period: Option<u32>,
     }
 }

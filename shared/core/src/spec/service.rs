@@ -144,7 +144,7 @@ defaulted! {
         pub fallback_to_on_demand: bool,
         /// Seconds to keep trying Spot before that.
         #[serde(default)]
-        #[schemars(range(max = 86400))]
+        #[schemars(range(max = 86400), extend("x-unit" = "seconds"))]
         pub fallback_after: u32,
         /// When to return to Spot. Defaults to `always`. A node restarts to return; an imported instance waits for its first move.
         pub revert_to_spot: Option<RevertToSpot>,
@@ -160,7 +160,7 @@ defaulted! {
         pub utilize_commitments: bool,
         /// The most seconds between leaving service and termination. Skipped when there is nothing to drain.
         #[serde(default = "number::<120>")]
-        #[schemars(range(max = 3600))]
+        #[schemars(range(max = 3600), extend("x-unit" = "seconds"))]
         pub draining_timeout: u32,
         /// What a rebalance recommendation does. Defaults to `replace` for groups and `ignore` for nodes.
         pub on_rebalance: Option<OnRebalance>,
@@ -197,11 +197,11 @@ defaulted! {
         pub source: Option<HealthSource>,
         /// Seconds that a new instance has before failed checks count.
         #[serde(default = "number::<120>")]
-        #[schemars(range(max = 86400))]
+        #[schemars(range(max = 86400), extend("x-unit" = "seconds"))]
         pub grace_period: u32,
         /// Seconds of failed checks that make an instance unhealthy.
         #[serde(default = "number::<120>")]
-        #[schemars(range(max = 86400))]
+        #[schemars(range(max = 86400), extend("x-unit" = "seconds"))]
         pub unhealthy_duration: u32,
         /// Replace unhealthy instances.
         #[serde(default = "yes")]

@@ -3,7 +3,6 @@
 mod capacity;
 mod examples;
 mod forms;
-mod generated;
 mod launchable;
 mod limits;
 mod mistakes;

@@ -1,5 +1,6 @@
 //! An account with the control plane in it, and the ways a user reaches it.
 
+mod front_ends;
 mod replies;
 mod stack;
 
@@ -17,6 +18,7 @@ use spotkeeper_stack::{Folder, INSTALLATION, Sandbox};
 use tokio::process::Command;
 use tokio::runtime::Runtime;
 
+pub use front_ends::{git_repository, page_block, unpacked_front_ends};
 pub use stack::Stack;
 
 pub const IMAGE: &str = "resolve:ssm:/aws/service/ami-amazon-linux-latest/al2023-ami-kernel-default-x86_64";
@@ -54,10 +56,11 @@ pub fn new_folder() -> Result<Folder> {
     Folder::new(&tempfile::Builder::new().prefix("sandbox-").tempdir_in(tests)?.keep())
 }
 
-/// Standard output, or an error that holds standard error.
+/// Standard output, or an error that holds all that it printed.
 pub async fn output_of(command: &mut Command) -> Result<String> {
     let output = command.output().await?;
-    ensure!(output.status.success(), "{}: {}", output.status, String::from_utf8_lossy(&output.stderr));
+    let [printed, said] = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
+    ensure!(output.status.success(), "{}: {said}{printed}", output.status);
     Ok(String::from_utf8(output.stdout)?)
 }
 
@@ -147,6 +150,18 @@ impl Account {
                 .env("SPOTKEEPER_SANDBOX_DIR", folder.path());
         }
         command.env("SPOTKEEPER_NAME", &self.installation).args(arguments);
+        Ok(command)
+    }
+
+    /// Another program, with the sandbox as its only AWS.
+    pub fn program(&self, name: &str, folder: &Path) -> Result<Command> {
+        let mut command = Command::new(name);
+        for (name, _) in env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"AWS_")) {
+            command.env_remove(name);
+        }
+        command.envs(["AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE"].map(|name| (name, "/dev/null")));
+        command.envs(self.sandbox()?.endpoints().environment()).current_dir(folder);
+        command.stdin(Stdio::null()).kill_on_drop(true);
         Ok(command)
     }
 

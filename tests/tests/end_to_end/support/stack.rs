@@ -45,8 +45,17 @@ impl Stack {
         body: &str,
         parameters: &[(&str, &str)],
     ) -> Result<Self> {
+        Self::begin_named(account, &format!("{}-{name}", account.installation), body, parameters).await
+    }
+
+    pub async fn begin_named(
+        account: &Account,
+        name: &str,
+        body: &str,
+        parameters: &[(&str, &str)],
+    ) -> Result<Self> {
         let client = Client::new(&account.config);
-        let mut request = client.create_stack().stack_name(format!("{}-{name}", account.installation));
+        let mut request = client.create_stack().stack_name(name);
         for (key, value) in parameters {
             request =
                 request.parameters(Parameter::builder().parameter_key(*key).parameter_value(*value).build());

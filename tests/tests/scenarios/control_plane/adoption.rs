@@ -84,10 +84,11 @@ fn a_target_in_another_stack_must_name_the_attachments_stack() {
                 json!({"VolumeId": volume(world, &[ALLOW]), "Device": "/dev/sdg", "Target": node.id});
             let attach =
                 || world.try_create_declared(in_stack("other", Kind::VolumeAttachment, properties.clone()));
+            set_tag(world, &node["InstanceId"], (ADOPT.0, "another, other-2"));
             attach().await.unwrap_err().assert_mentions(&["Target", "spotkeeper:adopt=other"]);
 
             match in_template {
-                true => world.update(&mut node, json!({"Tags": {ADOPT.0: "other"}})).await,
+                true => world.update(&mut node, json!({"Tags": {ADOPT.0: "third other"}})).await,
                 false => set_tag(world, &node["InstanceId"], (ADOPT.0, "other")),
             }
             assert_eq!(attach().await.unwrap()["InstanceId"], node["InstanceId"]);

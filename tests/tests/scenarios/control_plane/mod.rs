@@ -3,6 +3,7 @@
 mod adoption;
 mod cancellation;
 mod console;
+mod dashboard;
 mod formats;
 mod launch_rules;
 mod outages;

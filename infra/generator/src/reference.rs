@@ -2,9 +2,8 @@
 
 use itertools::Itertools;
 use serde_json::Value;
-
-use super::schema::{is_required, schema};
-use crate::ids::Kind;
+use spotkeeper_core::ids::Kind;
+use spotkeeper_core::input::{is_required, schema};
 
 /// Markdown: a table for each kind, after tables of the properties that kinds share.
 pub fn reference() -> String {

@@ -1,0 +1,31 @@
+import type { InstanceType } from "aws-cdk-lib/aws-ec2";
+import type { Construct } from "constructs";
+
+import { type Launched, type LaunchOptions, Machine } from "./machine";
+import {
+  attributesOfSpotRequest,
+  renderSpotRequestProperties,
+  type SpotRequestAttributes,
+  type SpotRequestProperties,
+} from "./properties";
+
+type Typed = Launched | "availabilityZone" | "instanceType" | "securityGroups" | "subnetId";
+
+export interface SpotRequestProps extends LaunchOptions, Omit<SpotRequestProperties, Typed> {
+  /** The one type to launch. */
+  readonly instanceType: InstanceType;
+}
+
+/** One Spot instance, launched again after each interruption. It runs in the first of `vpcSubnets`. */
+export class SpotRequest extends Machine {
+  public readonly attributes: SpotRequestAttributes;
+
+  public constructor(scope: Construct, id: string, props: SpotRequestProps) {
+    super(scope, id, "SpotRequest", props);
+    const staysWhereItIs = props.importFrom !== undefined && props.vpcSubnets === undefined;
+    const subnetId = staysWhereItIs ? undefined : this.subnets.subnetIds[0];
+    const instanceType = props.instanceType.toString();
+    this.setProperties(renderSpotRequestProperties({ ...props, ...this.launch, instanceType, subnetId }));
+    this.attributes = attributesOfSpotRequest(this.resource);
+  }
+}
