@@ -21,10 +21,16 @@ pub(crate) fn dollars(amount: f64) -> String {
 pub(crate) fn duration(seconds: i64) -> String {
     match seconds {
         ..120 => format!("{seconds} s"),
-        120..7200 => format!("{} min", seconds / 60),
+        120..600 => format!("{} min {} s", seconds / 60, seconds % 60),
+        600..7200 => format!("{} min", seconds / 60),
         7200..172_800 => format!("{:.1} h", seconds as f64 / 3600.0),
         _ => format!("{} days", seconds / 86_400),
     }
+}
+
+/// Rounded down, so that 100% means all.
+pub(crate) fn share(part: f64, whole: f64) -> String {
+    if whole > 0.0 { format!("{}%", (1000.0 * (part / whole) + 1e-9).floor() / 10.0) } else { "–".into() }
 }
 
 /// For SVG, which then scales with the widget.
@@ -53,6 +59,12 @@ pub(crate) fn table(label: &str, headings: &[&str], rows: Markup) -> Markup {
 
 #[cfg(test)]
 mod tests {
+    #[test]
+    fn only_the_whole_is_a_hundred_per_cent() {
+        let shown = [(9999.0, 10_000.0), (0.3, 0.3), (0.29, 1.0), (0.0, 0.0)].map(|(part, whole)| super::share(part, whole));
+        assert_eq!(shown, ["99.9%", "100%", "29%", "–"]);
+    }
+
     #[test]
     fn dollars_keep_small_amounts_and_group_large_ones() {
         let shown = [0.0, -0.0, 0.0336, 999.999, -1_234_567.891].map(super::dollars);

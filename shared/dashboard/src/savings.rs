@@ -8,7 +8,7 @@ use maud::{Markup, html};
 use spotkeeper_core::Time;
 use spotkeeper_core::savings::{Lifetime, Totals, report};
 
-use crate::format::{self, count, dollars, duration, percent};
+use crate::format::{self, count, dollars, duration, percent, share};
 use crate::{Context, timeline, widget};
 
 const MOST_BARS: i32 = 45;
@@ -58,9 +58,6 @@ pub fn savings(context: &Context, lifetimes: &[Lifetime]) -> String {
 }
 
 pub(crate) fn tiles(totals: &Totals) -> Markup {
-    let share = |part: f64, whole: f64| {
-        if whole > 0.0 { format!("{:.0}%", 100.0 * part / whole) } else { "–".into() }
-    };
     let figures = [
         ("Saved", dollars(totals.saved)),
         ("Below On-Demand", share(totals.saved, totals.on_demand_cost)),

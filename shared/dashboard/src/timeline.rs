@@ -20,6 +20,8 @@ const CAUSE_WITHIN: TimeDelta = TimeDelta::minutes(65);
 type Span = (Time, Option<Time>);
 
 pub(crate) struct Timeline<'a> {
+    /// A group goes on serving while a member is down.
+    pub is_group: bool,
     pub lifetimes: &'a [Lifetime],
     /// Since when it has been waiting for a replacement, if it is now.
     pub down_since: Option<Time>,
@@ -50,7 +52,7 @@ impl Timeline<'_> {
             div.sk-lanes {
                 (lane(context, "Spot", "sk-spot", &on(true)))
                 (lane(context, "On-Demand", "sk-on-demand", &on(false)))
-                (lane(context, "Down", "sk-down", &downtimes))
+                (lane(context, if self.is_group { "Members down" } else { "Down" }, "sk-down", &downtimes))
                 span { "Events" } (self.events(context))
                 span {} (axis(context))
             }

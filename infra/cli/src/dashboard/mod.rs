@@ -65,7 +65,7 @@ pub async fn run(installation: &Installation, args: &Args, json: bool) -> Result
     getrandom::fill(&mut token).map_err(anyhow::Error::msg)?;
     let server = Arc::new(Server {
         token: hex::encode(token),
-        title: format!("{} in {}", installation.name, installation.region),
+        title: format!("The install {} in {}", installation.name, installation.region),
         widgets,
         buttons: Console::new(installation),
     });

@@ -121,7 +121,7 @@ async fn the_packed_constructs_tag_order_and_deploy_all_four_kinds() -> Result<(
 #[ignore = "needs Node.js"]
 async fn the_readmes_dev_box_deploys_with_the_package_from_a_git_url() -> Result<()> {
     let account = Account::shared().await?;
-    let package = format!("git+{}#main::path:infra/cdk", git_repository().await?);
+    let package = format!("git+{}#main", git_repository().await?);
     let source = include_str!("around_readme.ts")
         .replace("// README", &page_block("README.md", "ts", "StatefulNode")?);
     let app = synthesise(&account, &package, &source).await?;

@@ -21,5 +21,5 @@ await withPage(async (page) => {
   await press(page, "Pause");
   await page.getByText("Pause by-keyboard?").waitFor();
   await press(page, "Confirm");
-  await page.getByText("Accepted").waitFor();
+  await page.getByRole("heading", { name: "Accepted" }).waitFor();
 });

@@ -82,7 +82,7 @@ const parts = {
     await page.getByText("Set the target of web").waitFor();
     assert.deepEqual(buttonCalls, [], "nothing is done until it is confirmed");
     await press(page, "Confirm");
-    await page.getByText("Accepted").waitFor();
+    await page.getByRole("heading", { name: "Accepted" }).waitFor();
     assert.deepEqual(buttonCalls, ["Scale"]);
   },
 

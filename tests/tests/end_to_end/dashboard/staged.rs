@@ -28,7 +28,7 @@ async fn browse(world: &World, part: &str) -> Result<()> {
         writeln!(
             replies,
             "{}",
-            json!({"title": "spotkeeper in us-east-1", "html": html.map_err(anyhow::Error::msg)?})
+            json!({"title": "The install spotkeeper in us-east-1", "html": html.map_err(anyhow::Error::msg)?})
         )?;
     }
     ensure!(browser.wait()?.success(), "the browser's part {part} failed");

@@ -29,7 +29,7 @@ pub async fn git_repository() -> Result<String> {
     let work_tree = format!("--work-tree={}", sources.display());
     for step in [
         &["init", "--initial-branch=main"][..],
-        &[&work_tree, "add", "infra/terraform", "infra/cdk"],
+        &[&work_tree, "add", "infra/terraform", "infra/cdk", "package.json"],
         &["commit", "--message=Sources"],
     ] {
         output_of(Command::new("git").args(identity).args(step).current_dir(&folder)).await?;

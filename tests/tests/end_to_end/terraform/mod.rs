@@ -135,7 +135,7 @@ async fn all_four_kinds_are_created_interrupted_updated_rolled_back_and_destroye
 async fn wrong_values_fail_at_plan() -> Result<()> {
     let account = Account::shared().await?;
     let terraform = Configuration::new(&account)?;
-    terraform.write(include_str!("mistakes.tf"), &unpacked_modules().await?).await?;
+    terraform.write(include_str!("wrong_values.tf"), &unpacked_modules().await?).await?;
     let reasons = [
         "instance_type must be an instance type such as m6i.large",
         "name must start with a letter",
@@ -143,6 +143,11 @@ async fn wrong_values_fail_at_plan() -> Result<()> {
         "strategy.orientation must be one of: balanced,",
         "schedules[*].cron must be a cron expression",
         "subnet_ids must have 1 to 6 entries",
+    ];
+    terraform.assert_refused(&["plan"], &reasons).await?;
+
+    terraform.write(include_str!("contradictions.tf"), &unpacked_modules().await?).await?;
+    let reasons = [
         "capacity.minimum is above capacity.maximum",
         "A variable contains {{resolve:",
         "Give one of instance_id and target",

@@ -92,7 +92,8 @@ impl Simulator {
     pub(super) fn request_spot_instances(&mut self, request: &Request) -> Outcome<Xml> {
         let ids = match self.recall(request, "")? {
             Some(ids) => ids,
-            None => self.open_requests(request.input()?)?.join(","),
+            // EC2 takes an empty value here for none. Terraform sends `SpotPrice` and `AvailabilityZone` so.
+            None => self.open_requests(request.form.without_empty_values().read()?)?.join(","),
         };
         self.remember(request, "", &ids);
         let requests = ids.split(',').map(|id| self.spot_requests[id].render(self));

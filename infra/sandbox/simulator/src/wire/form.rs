@@ -71,6 +71,12 @@ impl Form {
         T::deserialize(self)
     }
 
+    pub fn without_empty_values(&self) -> Self {
+        let children = self.children.iter().filter(|(name, it)| *name == "NoDevice" || it.value.as_deref() != Some(""));
+        let children = children.map(|(name, child)| (name.clone(), child.without_empty_values()));
+        Self { value: self.value.clone(), children: children.collect() }
+    }
+
     /// Removes a parameter with all that is under it.
     pub fn take(&mut self, name: &str) -> Option<Form> {
         self.children.remove(name)

@@ -199,3 +199,11 @@ fn a_retirement_is_announced_and_then_carried_out() {
         (InstanceState::Terminated, InstanceState::Stopped)
     );
 }
+
+#[test]
+fn a_request_takes_an_empty_price_and_zone_for_none() {
+    let mut aws = Aws::new();
+    aws.ok(&legacy("SpotPrice= LaunchSpecification.Placement.AvailabilityZone="));
+    aws.wait(60);
+    assert_eq!(request(&aws), (Active, "fulfilled"));
+}
