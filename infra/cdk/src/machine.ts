@@ -40,14 +40,16 @@ type MachineProps = LaunchOptions &
 
 /** What requests, nodes and groups share: how their instances are launched. */
 export abstract class Machine extends SpotkeeperResource implements ec2.IConnectable, iam.IGrantable, ITaggable {
-  public readonly connections: ec2.Connections;
   public readonly grantPrincipal: iam.IPrincipal;
-  /** Undefined if it comes from a launch template or an imported instance. */
+  /** Undefined if it comes from an imported instance, or from a launch template of another app. */
   public readonly role?: iam.IRole;
   public readonly userData: ec2.UserData;
   public readonly tags: TagManager;
   protected readonly subnets: ec2.SelectedSubnets;
   protected readonly launch: Converted<SpotRequestProperties, Launched>;
+  private readonly ownConnections?: ec2.Connections;
+  /** The launch template, if this app defines it. */
+  private readonly template?: ec2.LaunchTemplate;
 
   protected constructor(scope: Construct, id: string, kind: string, props: MachineProps) {
     super(scope, id, kind, props);
@@ -57,19 +59,22 @@ export abstract class Machine extends SpotkeeperResource implements ec2.IConnect
     }
     if (props.role && props.instanceProfile) throw new Error(`${this.node.path}: give role or instanceProfile, not both`);
     const inherits = launchTemplate !== undefined || importFrom !== undefined;
+    this.template = launchTemplate instanceof ec2.LaunchTemplate ? launchTemplate : undefined;
 
     this.subnets = vpc.selectSubnets({ onePerAz: true, ...props.vpcSubnets });
     this.resource.node.addDependency(this.subnets.internetConnectivityEstablished);
 
     const newGroup = () => new ec2.SecurityGroup(this, "SecurityGroup", { vpc, allowAllOutbound: props.allowAllOutbound });
     const securityGroup = props.securityGroup ?? (inherits ? undefined : newGroup());
-    this.connections = new ec2.Connections({ securityGroups: securityGroup && [securityGroup] });
+    this.ownConnections = securityGroup && new ec2.Connections({ securityGroups: [securityGroup] });
 
     const newRole = () => new iam.Role(this, "Role", { assumedBy: new iam.ServicePrincipal("ec2.amazonaws.com") });
-    this.role = props.instanceProfile ? props.instanceProfile.role : (props.role ?? (inherits ? undefined : newRole()));
+    const role = props.instanceProfile ? undefined : (props.role ?? (inherits ? undefined : newRole()));
+    const profile = props.instanceProfile ?? (role && new iam.InstanceProfile(this, "Profile", { role }));
+    this.role = profile ? profile.role : this.template?.role;
     this.grantPrincipal = this.role ?? new iam.UnknownPrincipal({ resource: this });
-    const profile = props.instanceProfile ?? (this.role && new iam.InstanceProfile(this, "Profile", { role: this.role }));
     if (this.role) {
+      makePassable(this, this.role);
       // Its policies must be there when the user data runs.
       this.resource.node.addDependency(this.role);
       const mounts = props.volumes?.some((volume) => volume.mountPoint !== undefined) ?? false;
@@ -77,11 +82,9 @@ export abstract class Machine extends SpotkeeperResource implements ec2.IConnect
         this.role.addToPrincipalPolicy(ssmAgentStatement());
       }
     }
-    const passed = this.role ?? (launchTemplate instanceof ec2.LaunchTemplate ? launchTemplate.role : undefined);
-    if (passed) makePassable(this, passed);
 
     const image = machineImage?.getImage(this);
-    this.userData = props.userData ?? image?.userData ?? ec2.UserData.forLinux();
+    this.userData = props.userData ?? this.template?.userData ?? image?.userData ?? ec2.UserData.forLinux();
     const empty = [ec2.UserData.forLinux().render(), ec2.UserData.forWindows().render()];
     this.tags = new TagManager(TagType.KEY_VALUE, this.resource.cfnResourceType, optional(props.tags, tagList));
 
@@ -94,13 +97,22 @@ export abstract class Machine extends SpotkeeperResource implements ec2.IConnect
         version: versionNumber,
       })),
       securityGroupIds: Lazy.list(
-        { produce: () => this.connections.securityGroups.map((group) => group.securityGroupId) },
+        { produce: () => this.ownConnections?.securityGroups.map((group) => group.securityGroupId) },
         { omitEmpty: true },
       ),
       userData: Lazy.string({
-        produce: () => (empty.includes(this.userData.render()) ? undefined : Fn.base64(this.userData.render())),
+        produce: () => {
+          const script = this.userData.render();
+          return this.userData === this.template?.userData || empty.includes(script) ? undefined : Fn.base64(script);
+        },
       }),
     };
+  }
+
+  public get connections(): ec2.Connections {
+    const connections = this.ownConnections ?? this.template?.connections;
+    if (!connections) throw new Error(`${this.node.path}: its security groups are unknown here; give securityGroup`);
+    return connections;
   }
 
   public addUserData(...commands: string[]): void {

@@ -254,7 +254,7 @@ function renderSpotRequestVolume(block: SpotRequestVolume): Record<string, unkno
 
 /** As of the last deployment. The SSM parameters under `parameterPath` have the live values. */
 export interface SpotRequestAttributes {
-  /** The zone that it is in. */
+  /** The zone that it is in now. Place no volume by it, since it can change. */
   readonly availabilityZone: string;
   /** The public address, or else the private one. */
   readonly connectionHost: string;
@@ -284,7 +284,7 @@ export interface SpotRequestAttributes {
   readonly spotRequestId: string;
   /** The state of EC2's Spot request. */
   readonly spotRequestState: string;
-  /** The subnet that it is in. */
+  /** The subnet that it is in now. */
   readonly subnetId: string;
 }
 
@@ -933,7 +933,7 @@ function renderStatefulNodeVolume(block: StatefulNodeVolume): Record<string, unk
 
 /** As of the last deployment. The SSM parameters under `parameterPath` have the live values. */
 export interface StatefulNodeAttributes {
-  /** The zone that it is in. */
+  /** The zone that it is in now. Place no volume by it, since it can change. */
   readonly availabilityZone: string;
   /** The public address, or else the private one. */
   readonly connectionHost: string;
@@ -963,7 +963,7 @@ export interface StatefulNodeAttributes {
   readonly rootVolumeId: string;
   /** Its state, as `spotkeeper status` shows it. */
   readonly state: string;
-  /** The subnet that it is in. */
+  /** The subnet that it is in now. */
   readonly subnetId: string;
   /** Its data volumes. */
   readonly volumeIds: string;

@@ -1,4 +1,4 @@
-import type { InstanceType } from "aws-cdk-lib/aws-ec2";
+import type { InstanceType, ISubnet } from "aws-cdk-lib/aws-ec2";
 import type { Construct } from "constructs";
 
 import { type Launched, type LaunchOptions, Machine } from "./machine";
@@ -19,13 +19,20 @@ export interface SpotRequestProps extends LaunchOptions, Omit<SpotRequestPropert
 /** One Spot instance, launched again after each interruption. It runs in the first of `vpcSubnets`. */
 export class SpotRequest extends Machine {
   public readonly attributes: SpotRequestAttributes;
+  private readonly subnet?: ISubnet;
 
   public constructor(scope: Construct, id: string, props: SpotRequestProps) {
     super(scope, id, "SpotRequest", props);
     const staysWhereItIs = props.importFrom !== undefined && props.vpcSubnets === undefined;
-    const subnetId = staysWhereItIs ? undefined : this.subnets.subnetIds[0];
-    const instanceType = props.instanceType.toString();
+    this.subnet = staysWhereItIs ? undefined : this.subnets.subnets[0];
+    const [instanceType, subnetId] = [props.instanceType.toString(), this.subnet?.subnetId];
     this.setProperties(renderSpotRequestProperties({ ...props, ...this.launch, instanceType, subnetId }));
     this.attributes = attributesOfSpotRequest(this.resource);
+  }
+
+  /** The zone for a volume that is to be attached. */
+  public get availabilityZone(): string {
+    if (!this.subnet) throw new Error(`${this.node.path}: to have a volume attached, it needs vpcSubnets`);
+    return this.subnet.availabilityZone;
   }
 }

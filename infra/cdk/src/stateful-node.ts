@@ -40,4 +40,13 @@ export class StatefulNode extends Service {
     this.setProperties(renderStatefulNodeProperties({ ...props, ...this.service(props), volumes, elasticIpAllocationId }));
     this.attributes = attributesOfStatefulNode(this.resource);
   }
+
+  /** The zone for a volume that is to be attached. The node must have only one. */
+  public get availabilityZone(): string {
+    const [zone, ...others] = this.subnets.availabilityZones;
+    if (zone === undefined || others.length > 0) {
+      throw new Error(`${this.node.path}: to have a volume attached, it needs vpcSubnets with one subnet`);
+    }
+    return zone;
+  }
 }

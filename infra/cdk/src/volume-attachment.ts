@@ -1,4 +1,4 @@
-import { Stack } from "aws-cdk-lib";
+import { Stack, Token } from "aws-cdk-lib";
 import type { IInstance, IVolume } from "aws-cdk-lib/aws-ec2";
 import type { Construct } from "constructs";
 
@@ -31,6 +31,11 @@ export class VolumeAttachment extends SpotkeeperResource {
     super(scope, id, "VolumeAttachment", { installation: isManaged ? target.installation : undefined, ...props });
     allow(this, volume);
     if (isManaged) {
+      // The target is launched before the attachment exists, so only its subnet can put it in the volume's zone.
+      const zones = [target.availabilityZone, volume.availabilityZone];
+      if (zones[0] !== zones[1] && !zones.some((zone) => Token.isUnresolved(zone))) {
+        throw new Error(`${this.node.path}: the target and the volume are in ${zones.join(" and ")}`);
+      }
       entrust(this, target);
       // A delete of the stack must end the instance before it deletes the volume.
       if (Stack.of(volume) === Stack.of(target)) target.node.defaultChild?.node.addDependency(volume);

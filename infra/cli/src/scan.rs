@@ -37,8 +37,9 @@ pub async fn run(
     let inventory = scanner.inventory(args.write.is_some()).await.context("could not read the account")?;
     let (instances, groups) = (inventory.instances.len(), inventory.groups.len());
     progress.line(&format!("Running instances in {region}: {instances}. Auto Scaling groups: {groups}."));
-    let (prices, failure) = scanner.prices(&inventory, now).await.context("could not read Spot prices")?;
-    let mut notes = Vec::from_iter(failure.map(|error| format!("Could not read On-Demand prices: {error}")));
+    let (prices, failures) = scanner.prices(&inventory, now).await;
+    let mut notes =
+        failures.iter().map(|error| format!("Could not read some prices: {error}")).dedup().collect_vec();
     notes.extend(match scanner.savings_plan_commitment().await {
         Ok(hourly) => (hourly > 0.0).then(|| {
             format!("Savings Plans bill ${hourly:.2} an hour whether or not they are used. What they cover saves nothing on Spot.")
@@ -104,7 +105,9 @@ fn write(folder: &Path, all: &[&Files]) -> Result<Vec<String>> {
         .chain(flag("--kms-key", all.iter().flat_map(|files| &files.keys).collect()))
         .join(" ");
     let written = format!("Templates in {}: {}. Each begins with its steps.", folder.display(), all.len());
-    let grants = (!flags.is_empty()).then(|| format!("Together they need: spotkeeper deploy {flags}"));
+    let grants = (!flags.is_empty()).then(|| {
+        format!("Add these to the install's lists. Each flag of `deploy` replaces its list: {flags}")
+    });
     Ok([written].into_iter().chain(grants).collect())
 }
 

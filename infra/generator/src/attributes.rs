@@ -18,7 +18,9 @@ pub enum Form {
 pub fn attributes(kind: Kind) -> Vec<(&'static str, Form, &'static str)> {
     let described = |name| {
         let (form, description) = match name {
-            "AvailabilityZone" => (Form::Text, "The zone that it is in."),
+            "AvailabilityZone" => {
+                (Form::Text, "The zone that it is in now. Place no volume by it, since it can change.")
+            }
             "ConnectionHost" => (Form::Text, "The public address, or else the private one."),
             "ImageId" => (Form::Text, "The image that its instance was launched from."),
             "InstanceId" => (Form::Text, "Its instance, which changes with each replacement."),
@@ -38,7 +40,7 @@ pub fn attributes(kind: Kind) -> Vec<(&'static str, Form, &'static str)> {
             "SpotRequestId" => (Form::Text, "The id of EC2's Spot request."),
             "SpotRequestState" => (Form::Text, "The state of EC2's Spot request."),
             "State" => (Form::Text, "Its state, as `spotkeeper status` shows it."),
-            "SubnetId" => (Form::Text, "The subnet that it is in."),
+            "SubnetId" => (Form::Text, "The subnet that it is in now."),
             "Target" => (Form::Number, "The capacity that it keeps."),
             "VolumeIds" => (Form::List, "Its data volumes."),
             _ => panic!("the attribute {name} needs a description"),

@@ -28,7 +28,8 @@ fn every_generated_file_is_current() {
 
 #[test]
 fn both_manifests_of_the_cdk_package_have_the_releases_version_and_the_same_needs() {
-    let read = |file| serde_json::from_slice::<serde_json::Value>(&fs::read(in_repository(file)).unwrap()).unwrap();
+    let read =
+        |file| serde_json::from_slice::<serde_json::Value>(&fs::read(in_repository(file)).unwrap()).unwrap();
     let [for_git, own] = ["package.json", "infra/cdk/package.json"].map(read);
     assert_eq!(own["version"], env!("CARGO_PKG_VERSION"));
     for field in ["name", "version", "engines", "peerDependencies"] {

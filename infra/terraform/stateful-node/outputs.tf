@@ -10,8 +10,8 @@ output "stack_name" {
   value       = aws_cloudformation_stack.this.name
 }
 
-output "availability_zone" {
-  description = "The zone that it is in."
+output "current_availability_zone" {
+  description = "The zone that it is in now. Place no volume by it, since it can change."
   value       = lookup(local.attributes, "AvailabilityZone", "")
 }
 
@@ -85,8 +85,8 @@ output "state" {
   value       = lookup(local.attributes, "State", "")
 }
 
-output "subnet_id" {
-  description = "The subnet that it is in."
+output "current_subnet_id" {
+  description = "The subnet that it is in now."
   value       = lookup(local.attributes, "SubnetId", "")
 }
 

@@ -61,7 +61,8 @@ pub(crate) fn table(label: &str, headings: &[&str], rows: Markup) -> Markup {
 mod tests {
     #[test]
     fn only_the_whole_is_a_hundred_per_cent() {
-        let shown = [(9999.0, 10_000.0), (0.3, 0.3), (0.29, 1.0), (0.0, 0.0)].map(|(part, whole)| super::share(part, whole));
+        let shown = [(9999.0, 10_000.0), (0.3, 0.3), (0.29, 1.0), (0.0, 0.0)]
+            .map(|(part, whole)| super::share(part, whole));
         assert_eq!(shown, ["99.9%", "100%", "29%", "–"]);
     }
 

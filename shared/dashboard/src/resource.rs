@@ -34,7 +34,12 @@ impl Resource<'_> {
     pub fn render(&self, context: &Context, page: usize) -> String {
         let Self { record, lifetimes, history, .. } = *self;
         let summary = Summary::of(record).unwrap_or(Summary { state: State::Deleted, ..Summary::default() });
-        let timeline = Timeline { is_group: record.kind == Kind::SpotGroup, lifetimes, down_since: record.ledger.outage.down_since(), history };
+        let timeline = Timeline {
+            is_group: record.kind == Kind::SpotGroup,
+            lifetimes,
+            down_since: record.ledger.outage.down_since(),
+            history,
+        };
         widget(
             context,
             html! {

@@ -161,6 +161,8 @@ hours.addEventListener("change", showAll);
 dark.addEventListener("change", showAll);
 addEventListener("hashchange", showAll);
 setInterval(() => {
-  const idle = widgets.filter((widget) => !document.hidden && widget.content.ariaBusy === "false" && !widget.isInUse());
-  for (const widget of idle) void widget.show(widget.shown, () => !widget.isInUse());
+  // The savings change slowly, and reading them takes every instance's lifetime.
+  const [resources] = widgets;
+  if (document.hidden || resources.content.ariaBusy !== "false" || resources.isInUse()) return;
+  void resources.show(resources.shown, () => !resources.isInUse());
 }, REFRESH_MILLISECONDS);

@@ -28,6 +28,9 @@ pub fn member(name: &str) -> String {
 
 pub fn outputs(kind: Kind, attribute: &str) -> Vec<String> {
     match attribute {
+        // Unlike an instance's, these can change, and are unknown in a plan that updates the stack. Under the usual
+        // names, a volume would be placed by them, and Terraform would replace it.
+        "AvailabilityZone" | "SubnetId" => vec![format!("current_{}", attribute.to_snake_case())],
         "ImageId" => vec!["ami".into()],
         "InstanceId" if kind == Kind::SpotRequest => vec!["instance_id".into(), "spot_instance_id".into()],
         "NetworkInterfaceId" => vec!["primary_network_interface_id".into()],

@@ -224,8 +224,9 @@ def create_rule(properties: Properties, _name: str) -> Created:
 
 def create_classic_balancer(properties: Properties, name: str) -> Created:
     listeners = [only(it, "Protocol LoadBalancerPort InstancePort") for it in properties["Listeners"]]
-    given = {"LoadBalancerName": name, "Listeners": listeners} | only(properties, "LoadBalancerName Subnets")
-    return given["LoadBalancerName"], only(call("elb", "CreateLoadBalancer", **given), "DNSName")
+    name = properties.get("LoadBalancerName", name)
+    given = {"LoadBalancerName": name, "Listeners": listeners} | only(properties, "Subnets")
+    return name, only(call("elb", "CreateLoadBalancer", **given), "DNSName")
 
 
 def tag_in_ec2(resource: str, tags: dict[str, str], removed: list[str]) -> None:
@@ -285,7 +286,9 @@ class Provisioner:
         self.set_tags(physical_id, {}, properties)
         return physical_id, attributes
 
-    def update(self, physical_id: str, old: Properties, new: Properties, stack: str, logical_id: str) -> Created:
+    def update(
+        self, physical_id: str, old: Properties, new: Properties, stack: str, logical_id: str
+    ) -> Created:
         if only(old, self.replaced_by) != only(new, self.replaced_by):
             if self.is_exclusive:
                 self.delete(physical_id, old)
@@ -318,7 +321,9 @@ def inert(kind: str, prefix: str) -> Provisioner:
 
 
 PROVISIONERS = {f"AWS::EC2::{kind}": inert(kind, prefix) for kind, prefix in INERT.items()} | {
-    "AWS::EC2::VPC": Provisioner(create_vpc, deleted_by("ec2", "DeleteVpc", "VpcId"), "CidrBlock", tag_in_ec2),
+    "AWS::EC2::VPC": Provisioner(
+        create_vpc, deleted_by("ec2", "DeleteVpc", "VpcId"), "CidrBlock", tag_in_ec2
+    ),
     "AWS::EC2::Subnet": Provisioner(
         create_subnet,
         deleted_by("ec2", "DeleteSubnet", "SubnetId"),
@@ -348,7 +353,10 @@ PROVISIONERS = {f"AWS::EC2::{kind}": inert(kind, prefix) for kind, prefix in INE
         change=update_template,
     ),
     "AWS::EC2::Instance": Provisioner(
-        create_instance, delete_instance, "ImageId KeyName SubnetId AvailabilityZone LaunchTemplate", tag_in_ec2
+        create_instance,
+        delete_instance,
+        "ImageId KeyName SubnetId AvailabilityZone LaunchTemplate",
+        tag_in_ec2,
     ),
     "AWS::ElasticLoadBalancingV2::TargetGroup": Provisioner(
         create_target_group,
@@ -357,7 +365,10 @@ PROVISIONERS = {f"AWS::EC2::{kind}": inert(kind, prefix) for kind, prefix in INE
         tag_in_elbv2,
     ),
     "AWS::ElasticLoadBalancingV2::LoadBalancer": Provisioner(
-        create_balancer, deleted_by("elbv2", "DeleteLoadBalancer", "LoadBalancerArn"), "Name Type", tag_in_elbv2
+        create_balancer,
+        deleted_by("elbv2", "DeleteLoadBalancer", "LoadBalancerArn"),
+        "Name Type",
+        tag_in_elbv2,
     ),
     "AWS::ElasticLoadBalancingV2::Listener": Provisioner(
         create_listener,

@@ -123,5 +123,7 @@ fn group_template(found: &sdk::LaunchTemplateVersion) -> Option<GroupTemplate> {
         instance_type: data.instance_type().map(ToString::to_string),
         instance_profile: data.iam_instance_profile().and_then(|it| text(it.arn()).or(text(it.name()))),
         snapshots: template_snapshots(data).into_values().collect(),
+        has_requirements: data.instance_requirements.is_some(),
+        has_termination_protection: data.disable_api_termination == Some(true),
     })
 }

@@ -80,7 +80,15 @@ fn group(found: &sdk::AutoScalingGroup) -> AutoScalingGroup {
             found.tags().iter().filter(|tag| !only_propagated || tag.propagate_at_launch == Some(true));
         tags.filter_map(|tag| Some((text(tag.key())?, tag.value.clone().unwrap_or_default()))).collect()
     };
+    let distribution = mixed.and_then(|policy| policy.instances_distribution());
+    let on_demand_base = units(distribution.and_then(|it| it.on_demand_base_capacity), found).unwrap_or(0);
+    // 100 is Auto Scaling's default, and says nothing of what the user wants.
+    let percentage = count(distribution.and_then(|it| it.on_demand_percentage_above_base_capacity))
+        .filter(|it| (1..100).contains(it));
     let unsupported = [
+        (percentage.is_some() && on_demand_base > 0, "an On-Demand percentage above a base"),
+        (distribution.is_some_and(|it| text(it.spot_max_price()).is_some()), "SpotMaxPrice"),
+        (found.termination_policies().iter().any(|it| it != "Default"), "TerminationPolicies"),
         (!with_own_source.is_empty(), "a launch template or image for each type"),
         (found.warm_pool_configuration.is_some(), "a warm pool"),
         (found.max_instance_lifetime > Some(0), "MaxInstanceLifetime"),
@@ -91,7 +99,7 @@ fn group(found: &sdk::AutoScalingGroup) -> AutoScalingGroup {
             "a VPC Lattice target group",
         ),
     ];
-    let base = mixed.and_then(|policy| policy.instances_distribution()?.on_demand_base_capacity);
+
     AutoScalingGroup {
         name: found.auto_scaling_group_name.clone().unwrap_or_default(),
         capacity: Capacity {
@@ -105,7 +113,8 @@ fn group(found: &sdk::AutoScalingGroup) -> AutoScalingGroup {
             },
             weights: weights.collect(),
         },
-        on_demand_base: units(base, found).unwrap_or(0),
+        on_demand_base,
+        spot_percentage: percentage.filter(|_| on_demand_base == 0).map(|on_demand| 100 - on_demand),
         launch: Launch { launch_template: template.map(template_reference), ..Launch::default() },
         template: None,
         instance_types: overrides.iter().filter_map(|it| text(it.instance_type())).collect(),

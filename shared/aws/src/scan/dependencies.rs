@@ -2,19 +2,31 @@
 
 use aws_sdk_elasticloadbalancingv2::types::TargetTypeEnum;
 use spotkeeper_core::cloud::TargetState;
-use spotkeeper_core::scan::Dependencies;
-use spotkeeper_core::spec::Balancer;
+use spotkeeper_core::scan::{Dependencies, Inventory};
+use spotkeeper_core::spec::{Balancer, CpuCredits};
 
 use super::Scanner;
 use crate::Error;
-use crate::ec2::paged;
+use crate::ec2::{paged, understood};
 
 impl Scanner<'_> {
-    pub(super) async fn dependencies(&self) -> Result<Dependencies, Error> {
+    pub(super) async fn dependencies(&self, inventory: &Inventory) -> Result<Dependencies, Error> {
         let (clients, mut found) = (&self.clients, Dependencies::default());
         (self.progress)("Reading volumes and instance profiles");
         let volumes = clients.volumes(Vec::new()).await?.into_iter();
-        found.keys = volumes.filter_map(|volume| Some((volume.id, volume.ebs.kms_key_id?))).collect();
+        found.volumes = volumes.map(|volume| (volume.id.clone(), volume)).collect();
+        // With no ids, EC2 lists the instances that are not on standard credits.
+        let listed = paged!(clients.ec2().describe_instance_credit_specifications().max_results(1000));
+        let burstable = inventory.instances.iter().map(|it| &it.instance).filter(|instance| {
+            inventory.types.get(&instance.pool.instance_type).is_some_and(|it| it.is_burstable)
+        });
+        found.cpu_credits = burstable.map(|instance| (instance.id.clone(), CpuCredits::Standard)).collect();
+        for it in listed {
+            let known = it.instance_id().and_then(|id| found.cpu_credits.get_mut(&id.into()));
+            if let Some((known, credits)) = known.zip(understood(it.cpu_credits())) {
+                *known = credits;
+            }
+        }
         for profile in paged!(aws_sdk_iam::Client::new(&self.config).list_instance_profiles().max_items(1000))
         {
             found.roles.extend(

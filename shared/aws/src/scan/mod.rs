@@ -44,11 +44,8 @@ impl<'a> Scanner<'a> {
             Box::pin(clients.spot_requests(active)),
             Box::pin(clients.active_reservations()),
         )?;
-        let dependencies = match for_templates {
-            true => self.dependencies().await?,
-            false => Default::default(),
-        };
-        Ok(Inventory {
+        let dependencies = Default::default();
+        let mut inventory = Inventory {
             instances,
             groups,
             types,
@@ -57,7 +54,11 @@ impl<'a> Scanner<'a> {
             spot_requests,
             reservations,
             dependencies,
-        })
+        };
+        if for_templates {
+            inventory.dependencies = self.dependencies(&inventory).await?;
+        }
+        Ok(inventory)
     }
 
     /// An older version takes a call of its own, and is read only if `older_too`.

@@ -16,14 +16,16 @@ use crate::market::{listed_price, pricing_region};
 const TYPES_PER_CALL: usize = 200;
 
 impl Scanner<'_> {
-    /// With the error that kept it from reading all On-Demand prices, if one did.
-    pub async fn prices(&self, inventory: &Inventory, now: Time) -> Result<(Prices, Option<Error>), Error> {
-        let mut prices = Prices::default();
+    /// With the errors that kept it from reading some.
+    pub async fn prices(&self, inventory: &Inventory, now: Time) -> (Prices, Vec<Error>) {
+        let (mut prices, mut failures) = (Prices::default(), Vec::new());
         (self.progress)("Reading Spot prices");
         for (product, names) in spot_prices_needed(inventory) {
             for names in names.into_iter().map(String::from).collect_vec().chunks(TYPES_PER_CALL) {
-                let found = self.clients.spot_prices(names, product, now).await?;
-                prices.spot.entry(product).or_default().extend(found);
+                match self.clients.spot_prices(names, product, now).await {
+                    Ok(found) => prices.spot.entry(product).or_default().extend(found),
+                    Err(error) => failures.push(error),
+                }
             }
         }
 
@@ -37,10 +39,13 @@ impl Scanner<'_> {
             (self.progress)(&format!("Reading On-Demand prices: {done} of {}", billings.len()));
             match on_demand_price(&client, billing, &region).await {
                 Ok(price) => prices.on_demand.extend(price.map(|price| (billing.clone(), price))),
-                Err(error) => return Ok((prices, Some(error))),
+                Err(error) => {
+                    failures.push(error);
+                    break;
+                }
             }
         }
-        Ok((prices, None))
+        (prices, failures)
     }
 
     /// Dollars an hour, of the active plans that apply to EC2.

@@ -276,7 +276,7 @@ impl StackRequest {
         FollowUp::Nothing
     }
 
-    /// Makes a resource that no stack owns this stack's. Nothing else about it changes, so there is nothing to undo.
+    /// Makes a resource that no stack owns this stack's. Only its label may change with that, so there is nothing to undo.
     pub fn take_over(&self, record: &mut Record, awaited: Awaited) -> Result<(), Mistakes> {
         if record.knows(&self.caller.request_id) {
             return Ok(());
@@ -300,15 +300,22 @@ impl StackRequest {
             )));
         }
         revision.spec = spec.clone();
+        if let Some(name) = spec.labels().and_then(|labels| labels.name.as_ref()) {
+            record.name.clone_from(name);
+        }
         record.stack = Some(self.slot_of(awaited, true));
         changes::propose(record, &spec, &self.requester(false));
         Ok(())
     }
 }
 
-/// The names of the properties in which two specs differ, apart from `ImportFrom`.
+/// The names of the properties in which two specs differ, apart from `ImportFrom` and the label, which a
+/// Terraform module always sets.
 fn differing(one: &Spec, other: &Spec) -> BTreeSet<String> {
     let (one, other) = (one.properties(), other.properties());
     let names = [&one, &other].into_iter().filter_map(Value::as_object).flat_map(|members| members.keys());
-    names.filter(|name| *name != "ImportFrom" && one[name] != other[name]).cloned().collect()
+    names
+        .filter(|name| !["ImportFrom", "Name"].contains(&name.as_str()) && one[name] != other[name])
+        .cloned()
+        .collect()
 }

@@ -4,14 +4,14 @@ use itertools::Itertools;
 use serde_json::json;
 
 use super::finding::{Finding, Subject};
-use super::inventory::{AutoScalingGroup, Inventory, Prices};
+use super::inventory::{AutoScalingGroup, GroupTemplate, Inventory, Prices};
 use super::member::Member;
 use super::obstacle::{self, Cause, Obstacle};
 use super::template::{Template, add_balancers, carried_tags, label, profile_name};
 use super::types;
 use crate::cloud::Subnet;
 use crate::ids::Kind;
-use crate::spec::{Launch, Lifecycle};
+use crate::spec::{GroupStrategy, ImageQuery, ImageReference, Launch, Lifecycle};
 use crate::to_json;
 
 pub(super) fn judge(
@@ -62,6 +62,7 @@ pub(super) fn judge(
     properties["HealthCheck"] =
         json!({"Type": (!group.heals_by_balancer).then_some("ec2"), "GracePeriod": group.grace_period});
     properties["Strategy"] = json!({
+        "SpotPercentage": group.spot_percentage,
         "OnDemandCount": (group.on_demand_base > 0).then_some(group.on_demand_base),
         "UtilizeReservedInstances": members.iter().any(|it| it.has_reserved_instance()).then_some(true),
     });
@@ -75,7 +76,9 @@ pub(super) fn judge(
         .next();
     let snapshots =
         launch.volumes.iter().flat_map(|it| &it.snapshot_id).chain(of_template.flat_map(|it| &it.snapshots));
-    let volumes = members.iter().flat_map(|member| &member.instance().devices);
+    let volumes =
+        members.iter().flat_map(|it| inventory.dependencies.volumes_of(it.instance())).map(|it| &it.ebs);
+    let volumes = volumes.chain(group.template.iter().flat_map(|it| it.facts.volumes.values()));
     let template = Template {
         kind: Kind::SpotGroup,
         properties: to_json(&properties),
@@ -83,7 +86,10 @@ pub(super) fn judge(
         lent: snapshots.map(String::from).collect(),
         balancers: group.balancers.clone(),
         role: profile.and_then(|profile| inventory.dependencies.roles.get(profile_name(profile))).cloned(),
-        keys: volumes.filter_map(|it| inventory.dependencies.keys.get(&it.volume)).cloned().collect(),
+        keys: volumes
+            .filter_map(|ebs| ebs.kms_key_id.clone())
+            .filter(|key| key.starts_with("arn:"))
+            .collect(),
     };
     let staying = staying(inventory, group, &members);
     Finding::new(
@@ -95,35 +101,60 @@ pub(super) fn judge(
     )
 }
 
-/// How many of the members make up the On-Demand base.
+/// How many of the members make up the On-Demand share.
 fn staying(inventory: &Inventory, group: &AutoScalingGroup, members: &[&Member]) -> usize {
     let units = members.iter().map(|member| {
         let name = &member.instance().pool.instance_type;
         inventory.types.get(name).map_or(1, |it| group.capacity.weight(name, it.vcpus, it.memory_mib))
     });
     let before = units.scan(0, |sum, units| Some(std::mem::replace(sum, *sum + units)));
-    before.take_while(|before| *before < group.on_demand_base).count()
+    let strategy = GroupStrategy { spot_percentage: group.spot_percentage, ..GroupStrategy::default() };
+    let share = strategy.on_demand_share(group.capacity.target.unwrap_or(0)).max(group.on_demand_base);
+    before.take_while(|before| *before < share).count()
 }
 
 fn own_obstacles(group: &AutoScalingGroup, members: &[&Member]) -> Vec<Obstacle> {
     let reserved = members.iter().filter(|member| member.has_reserved_instance()).count();
-    let template = group.template.as_ref().map(|template| &template.facts);
-    let is_for_spot =
-        template.is_some_and(|it| it.sets_market || it.tagged.contains("spot-instances-request"));
     let found = [
-        obstacle::manager(&group.tags),
+        [&group.tags]
+            .into_iter()
+            .chain(members.iter().map(|it| &it.instance().tags))
+            .find_map(obstacle::manager),
         (reserved > 0).then(|| {
             Cause::Reservation
                 .warns(format!("Reserved Instances already pay for {reserved} of its instances."))
         }),
-        is_for_spot.then(|| {
-            Cause::Setting
-                .blocks("Its launch template has Spot options or tags, which spotkeeper sets itself.")
-        }),
     ];
     let unsupported =
-        group.unsupported.iter().map(|it| Cause::Setting.warns(format!("spotkeeper has nothing like {it}.")));
-    found.into_iter().flatten().chain(unsupported).collect()
+        group.unsupported.iter().map(|it| Cause::Setting.warns(format!("The template leaves out {it}.")));
+    found
+        .into_iter()
+        .flatten()
+        .chain(unsupported)
+        .chain(group.template.iter().flat_map(template_obstacles))
+        .collect()
+}
+
+fn template_obstacles(template: &GroupTemplate) -> Vec<Obstacle> {
+    let facts = &template.facts;
+    let refused = [
+        (
+            facts.sets_market || facts.tagged.contains("spot-instances-request"),
+            "Spot options or tags, which spotkeeper sets itself",
+        ),
+        (template.has_requirements, "InstanceRequirements, which RunInstances refuses"),
+        (template.has_termination_protection, "termination protection, which Spot refuses"),
+    ];
+    let refused = refused.into_iter().filter(|(has, _)| *has);
+    let refused = refused.map(|(_, what)| Cause::Setting.blocks(format!("Its launch template has {what}.")));
+    let unreadable = match facts.image.as_ref().map(ImageReference::query) {
+        Some(ImageQuery::Parameter(name)) if !name.starts_with("/aws/service/") => Some(
+            Cause::Setting
+                .warns(format!("Unless the parameter {name} is under the install's path, give ImageId.")),
+        ),
+        _ => None,
+    };
+    refused.chain(unreadable).collect()
 }
 
 /// One for each zone. A group that names only zones runs in the subnets of its members.

@@ -8,8 +8,9 @@ use super::member::Member;
 use super::obstacle::{self, Cause, Obstacle};
 use super::template::{Template, add_balancers, carried_tags, label, profile_name};
 use super::types;
-use crate::cloud::{Address, Instance};
-use crate::ids::Kind;
+use crate::cloud::{Address, Instance, Volume};
+use crate::ids::{Kind, VolumeId};
+use crate::tags::Tags;
 
 pub(super) fn judge(inventory: &Inventory, prices: &Prices, member: &Member) -> Finding {
     let (instance, dependencies) = (member.instance(), &inventory.dependencies);
@@ -42,7 +43,8 @@ pub(super) fn judge(inventory: &Inventory, prices: &Prices, member: &Member) -> 
         // Whatever knows the instance by its address goes on finding it.
         "Persistence": {"PrivateIp": true},
         "ElasticIpAllocationId": elastic.map(|address| &address.id),
-        "Tags": carried_tags(&instance.tags, &mut obstacles),
+        "Tags": carried_tags(&undisputed_tags(inventory, instance, &mut obstacles), &mut obstacles),
+        "CreditSpecification": {"CPUCredits": dependencies.cpu_credits.get(&instance.id)},
         "Strategy": {"UtilizeReservedInstances": member.has_reserved_instance().then_some(true)},
     });
     add_balancers(&mut properties, &balancers);
@@ -58,7 +60,7 @@ pub(super) fn judge(inventory: &Inventory, prices: &Prices, member: &Member) -> 
     let template = Template {
         kind: Kind::StatefulNode,
         properties: crate::to_json(&properties),
-        adopted: [instance.id.to_string()].into_iter().chain(volumes.clone().map(String::from)).collect(),
+        adopted: [instance.id.to_string()].into_iter().chain(volumes.map(String::from)).collect(),
         lent: itertools::chain!(
             instance.interfaces.iter().map(|interface| interface.id.to_string()),
             elastic.map(|address| address.id.to_string()),
@@ -67,9 +69,28 @@ pub(super) fn judge(inventory: &Inventory, prices: &Prices, member: &Member) -> 
         .collect(),
         balancers,
         role: profile.and_then(|profile| dependencies.roles.get(profile_name(profile))).cloned(),
-        keys: volumes.filter_map(|id| dependencies.keys.get(id)).cloned().collect(),
+        keys: dependencies.volumes_of(instance).filter_map(|it| it.ebs.kms_key_id.clone()).collect(),
     };
     Finding::new((Subject::Instance, instance.id.as_str(), name), &[member], 0, obstacles, template)
+}
+
+/// A node's tags go on its volumes too, where a backup plan may rely on another value.
+fn undisputed_tags(inventory: &Inventory, instance: &Instance, obstacles: &mut Vec<Obstacle>) -> Tags {
+    let mut tags = instance.tags.clone();
+    for Volume { id, tags: own, .. } in inventory.dependencies.volumes_of(instance) {
+        for (key, value) in own.iter().filter(|(key, _)| !key.starts_with("aws:")) {
+            let of_instance = instance.tags.get(key);
+            if key == "Name" && of_instance != Some(value) {
+                obstacles.push(Cause::Volume.warns(format!("The Name tag of {id} becomes the node's.")));
+            } else if of_instance.is_some_and(|it| it != value) {
+                tags.remove(key);
+                obstacles.push(
+                    Cause::Setting.warns(format!("The tag {key} is left out, since {id} has another value.")),
+                );
+            }
+        }
+    }
+    tags
 }
 
 /// Those that a group's members do not have, since nothing of theirs is kept.
@@ -112,7 +133,7 @@ fn own_obstacles(inventory: &Inventory, member: &Member, elastic: Option<&Addres
     found.into_iter().flatten().collect()
 }
 
-fn shared_volume<'a>(inventory: &Inventory, instance: &'a Instance) -> Option<&'a crate::ids::VolumeId> {
+fn shared_volume<'a>(inventory: &Inventory, instance: &'a Instance) -> Option<&'a VolumeId> {
     let root = instance.root();
     let mut data =
         instance.devices.iter().filter(|device| Some(*device) != root).map(|device| &device.volume);

@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::cloud::{Address, Instance, SpotRequest, Subnet, TemplateFacts};
+use crate::cloud::{Address, Instance, SpotRequest, Subnet, TemplateFacts, Volume};
 use crate::commitments::Reservation;
 use crate::ids::{InstanceId, SnapshotId, SubnetId, VolumeId};
 use crate::placement::Pool;
-use crate::spec::{Balancer, Capacity, CapacitySchedule, Launch, ScalingTarget};
+use crate::spec::{Balancer, Capacity, CapacitySchedule, CpuCredits, Launch, ScalingTarget};
 use crate::tags::Tags;
 
 #[derive(Clone, Debug, Default)]
@@ -28,7 +28,15 @@ pub struct Dependencies {
     pub registrations: BTreeMap<InstanceId, BTreeMap<Balancer, Option<u16>>>,
     /// The ARN of each instance profile's role, by the profile's name.
     pub roles: BTreeMap<String, String>,
-    pub keys: BTreeMap<VolumeId, String>,
+    pub volumes: BTreeMap<VolumeId, Volume>,
+    /// Of each burstable instance.
+    pub cpu_credits: BTreeMap<InstanceId, CpuCredits>,
+}
+
+impl Dependencies {
+    pub(super) fn volumes_of<'a>(&'a self, instance: &'a Instance) -> impl Iterator<Item = &'a Volume> {
+        instance.devices.iter().filter_map(|device| self.volumes.get(&device.volume))
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -97,6 +105,8 @@ pub struct AutoScalingGroup {
     pub name: String,
     pub capacity: Capacity,
     pub on_demand_base: u32,
+    /// Where it mixes the two markets by a percentage alone.
+    pub spot_percentage: Option<u32>,
     /// A reference to its launch template, or the settings of its launch configuration.
     pub launch: Launch,
     pub template: Option<GroupTemplate>,
@@ -112,7 +122,7 @@ pub struct AutoScalingGroup {
     pub tags: Tags,
     /// Those of its tags that its instances get.
     pub instance_tags: Tags,
-    /// Its settings that spotkeeper has no counterpart for.
+    /// Its settings that a template leaves out.
     pub unsupported: Vec<String>,
 }
 
@@ -122,4 +132,6 @@ pub struct GroupTemplate {
     pub instance_type: Option<String>,
     pub instance_profile: Option<String>,
     pub snapshots: Vec<SnapshotId>,
+    pub has_requirements: bool,
+    pub has_termination_protection: bool,
 }

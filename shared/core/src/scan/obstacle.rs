@@ -4,8 +4,8 @@ use serde::Serialize;
 
 use crate::tags::Tags;
 
-/// The tags by which other services mark the instances and groups that they replace and scale.
-const MANAGERS: [(&str, &str); 11] = [
+/// How the tags begin by which other services mark the instances and groups that they replace and scale.
+const MANAGERS: [(&str, &str); 12] = [
     ("AWSBatchServiceTag", "AWS Batch"),
     ("AmazonECSManaged", "ECS"),
     ("aws:cloud9:environment", "Cloud9"),
@@ -16,6 +16,7 @@ const MANAGERS: [(&str, &str); 11] = [
     ("elasticbeanstalk:environment-id", "Elastic Beanstalk"),
     ("k8s.io/cluster-autoscaler/enabled", "Cluster Autoscaler"),
     ("karpenter.sh/nodepool", "Karpenter"),
+    ("kubernetes.io/cluster/", "Kubernetes"),
     ("spotinst:aws:ec2:group:id", "Spot.io"),
 ];
 
@@ -55,6 +56,7 @@ impl Cause {
 }
 
 pub(super) fn manager(tags: &Tags) -> Option<Obstacle> {
-    let (tag, name) = MANAGERS.into_iter().find(|(tag, _)| tags.contains_key(*tag))?;
+    let marked = |(start, name)| Some((tags.keys().find(|key| key.starts_with(start))?, name));
+    let (tag, name) = MANAGERS.into_iter().find_map(marked)?;
     Some(Cause::Managed.blocks(format!("Its tag {tag} says that {name} manages it.")))
 }

@@ -94,8 +94,12 @@ impl Template {
         let grants = role.iter().map(|arn| format!("--pass-role {arn}"));
         let grants = grants.chain(self.keys.iter().map(|arn| format!("--kms-key {arn}"))).join(" ");
         let steps = [
-            (!grants.is_empty())
-                .then(|| format!("Include these in the lists of `spotkeeper deploy`: {grants}")),
+            (!grants.is_empty()).then(|| {
+                format!("Run `spotkeeper deploy` with these, beside the roles and keys that it has: {grants}")
+            }),
+            (!self.keys.is_empty()).then(|| {
+                "Let AWSServiceRoleForEC2Spot use each customer key. The key aws/ebs needs no grant.".into()
+            }),
             script.as_ref().map(|_| format!("sh {stack}.sh")),
             Some(format!(
                 "aws cloudformation deploy --region {region} --stack-name {stack} --template-file {stack}.yaml"

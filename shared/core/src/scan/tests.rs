@@ -2,10 +2,13 @@ use serde_json::json;
 
 use super::obstacle::Cause;
 use super::*;
-use crate::cloud::{Addresses, AttachedInterface, BlockDevice, ImageFacts, Instance, InstanceState};
+use crate::cloud::{
+    Addresses, AttachedInterface, BlockDevice, ImageFacts, Instance, InstanceState, Subnet, Volume,
+    VolumeState,
+};
 use crate::commitments::Reservation;
 use crate::placement::Pool;
-use crate::spec::{Launch, Lifecycle};
+use crate::spec::{Capacity, Launch, Lifecycle, TemplateReference};
 
 const ZONE: &str = "us-east-1a";
 
@@ -117,7 +120,11 @@ fn each_obstacle_is_named_and_one_that_blocks_saves_nothing() {
         (|it| it.instance.devices.clear(), Cause::InstanceStore, true),
         (|it| it.instance.interfaces.push(it.instance.interfaces[0].clone()), Cause::Network, true),
         (|it| it.instance.addresses.public_ip = Some("203.0.113.7".into()), Cause::Network, false),
-        (|it| it.instance.tags = [("karpenter.sh/nodepool".into(), "a".into())].into(), Cause::Managed, true),
+        (
+            |it| it.instance.tags = [("kubernetes.io/cluster/main".into(), "owned".into())].into(),
+            Cause::Managed,
+            true,
+        ),
         (
             |it| it.instance.tags = (0..50).map(|key| (key.to_string(), String::new())).collect(),
             Cause::Setting,
@@ -175,4 +182,55 @@ fn what_spotkeeper_manages_is_left_out() {
     let mut instance = running(1, "m6i.large");
     instance.instance.tags.insert(tags::INSTALL.into(), "spotkeeper/1".into());
     assert!(scan(Inventory { instances: vec![instance], ..Inventory::default() }).is_empty());
+}
+
+#[test]
+fn a_tag_that_a_volume_has_with_another_value_is_not_overwritten() {
+    let tags = |backup: &str| [("Backup".into(), backup.into()), ("Team".into(), "data".into())].into();
+    let mut server = running(1, "m6i.large");
+    server.instance.tags = tags("none");
+    let id = server.instance.devices[0].volume.clone();
+    let (state, zone, ebs) = (VolumeState::InUse, ZONE.into(), Default::default());
+    let volume = Volume {
+        id: id.clone(),
+        state,
+        zone,
+        ebs,
+        unlisted_type: None,
+        attachment: None,
+        tags: tags("hourly"),
+    };
+    let dependencies = Dependencies { volumes: [(id, volume)].into(), ..Dependencies::default() };
+    let template =
+        template(&scan(Inventory { instances: vec![server], dependencies, ..Inventory::default() })[0]);
+    assert!(template.contains("{Key: Team") && !template.contains("{Key: Backup"), "{template}");
+    assert!(template.contains("# Note: The tag Backup is left out"), "{template}");
+}
+
+#[test]
+fn a_groups_on_demand_share_stays_and_a_template_that_spot_refuses_blocks() {
+    for has_termination_protection in [false, true] {
+        let mut instances = (1..=4).map(|number| running(number, "m6i.large")).collect_vec();
+        instances.iter_mut().for_each(|it| it.instance.tags = [(GROUP_TAG.into(), "web".into())].into());
+        let reference =
+            TemplateReference { launch_template_id: Some("lt-00000001".into()), ..Default::default() };
+        let group = AutoScalingGroup {
+            name: "web".into(),
+            capacity: Capacity { minimum: 1, maximum: 8, target: Some(4), ..Capacity::default() },
+            spot_percentage: Some(25),
+            launch: Launch { launch_template: Some(reference), ..Launch::default() },
+            template: Some(GroupTemplate { has_termination_protection, ..GroupTemplate::default() }),
+            ..AutoScalingGroup::default()
+        };
+        let subnets = vec![Subnet {
+            id: "subnet-0000000a".into(),
+            zone: ZONE.into(),
+            vpc: String::new(),
+            cidr: String::new(),
+        }];
+        let finding =
+            scan(Inventory { instances, groups: vec![group], subnets, ..Inventory::default() }).remove(0);
+        assert_eq!(finding.monthly_saving, Some(if has_termination_protection { 0.0 } else { 43.8 }));
+        assert!(has_termination_protection || template(&finding).contains("SpotPercentage: 25"));
+    }
 }

@@ -9,7 +9,7 @@ use crate::placement::Pool;
 
 const TYPES_CHOSEN: usize = 8;
 
-/// The first digit of the family, as in `m6i`.
+/// The first digit of the family, as in `m6i`. A much older type is slower, and a much newer one needs newer drivers.
 fn generation(name: &str) -> u32 {
     name.chars().find_map(|character| character.to_digit(10)).unwrap_or(0)
 }
@@ -30,8 +30,10 @@ fn similar<'a>(inventory: &'a Inventory, name: &str, guest: Option<&Running>) ->
                 None => own.boot_modes.iter().all(|mode| other.boot_modes.contains(mode)),
             }
     };
-    let found =
-        inventory.types.iter().filter(|(other, it)| fits(it) && generation(other) + 1 >= generation(name));
+    let found = inventory
+        .types
+        .iter()
+        .filter(|(other, it)| fits(it) && generation(other).abs_diff(generation(name)) <= 1);
     found.map(|(other, _)| other.as_str()).collect()
 }
 

@@ -15,13 +15,13 @@ const machineImage = ec2.MachineImage.fromSsmParameter("/aws/service/ami-amazon-
   os: ec2.OperatingSystemType.LINUX,
 });
 const instanceTypes = [ec2.InstanceType.of(ec2.InstanceClass.M6A, ec2.InstanceSize.LARGE)];
-const volume = (stack: Stack, id: string, removalPolicy: RemovalPolicy) =>
-  new ec2.Volume(stack, id, { availabilityZone: "us-east-1a", size: Size.gibibytes(5), removalPolicy });
+const volume = (stack: Stack, id: string, removalPolicy: RemovalPolicy, availabilityZone = "us-east-1b") =>
+  new ec2.Volume(stack, id, { availabilityZone, size: Size.gibibytes(5), removalPolicy });
 
 const elasticIp = new ec2.CfnEIP(main, "Address");
 const database = new StatefulNode(main, "Database", {
   vpc,
-  vpcSubnets: { subnetType: ec2.SubnetType.PUBLIC },
+  vpcSubnets: { subnets: vpc.publicSubnets.slice(1) },
   machineImage,
   instanceTypes,
   elasticIp,
@@ -34,22 +34,30 @@ const database = new StatefulNode(main, "Database", {
   onDelete: { volumes: "delete" },
 });
 database.addUserData("dnf install -y postgresql15-server");
-new Queue(main, "Queue").grantSendMessages(database);
+const queue = new Queue(main, "Queue");
+queue.grantSendMessages(database);
 
+const launchTemplate = new ec2.LaunchTemplate(main, "Template", {
+  machineImage,
+  role: new Role(main, "Own", { assumedBy: new ServicePrincipal("ec2.amazonaws.com") }),
+  securityGroup: new ec2.SecurityGroup(main, "WebSecurityGroup", { vpc }),
+  userData: ec2.UserData.forLinux(),
+});
 const web = new SpotGroup(main, "Web", {
   vpc,
-  machineImage,
+  launchTemplate,
   instanceTypes,
-  role: new Role(main, "Own", { assumedBy: new ServicePrincipal("ec2.amazonaws.com") }),
   capacity: { minimum: 2, maximum: 4 },
   strategy: { drainingTimeout: Duration.seconds(1) },
 });
+web.addUserData("start-web");
+queue.grantConsumeMessages(web);
 const listener = new ApplicationLoadBalancer(main, "Balancer", { vpc }).addListener("Http", { port: 80 });
 const targets = listener.addTargets("Targets", { port: 80, targets: [web] });
 database.connections.allowFrom(web, ec2.Port.tcp(5432));
 
 const worker = new SpotRequest(main, "Worker", { vpc, machineImage, instanceType: new ec2.InstanceType("t3.small") });
-const scratch = volume(main, "ScratchVolume", RemovalPolicy.DESTROY);
+const scratch = volume(main, "ScratchVolume", RemovalPolicy.DESTROY, worker.availabilityZone);
 new VolumeAttachment(main, "Attachment", { volume: scratch, target: worker, device: "/dev/sdf" });
 
 const other = newStack("cdk-other");
@@ -57,11 +65,25 @@ new VolumeAttachment(other, "Logs", { volume: volume(other, "Volume", RemovalPol
 
 const imported = newStack("cdk-imported");
 const existing = { vpcId: "vpc-0123456789abcdef0", availabilityZones: ["us-east-1a"], privateSubnetIds: ["subnet-0aaaaaaaaaaaaaaaa"] };
-new StatefulNode(imported, "Server", {
+const server = new StatefulNode(imported, "Server", {
   vpc: ec2.Vpc.fromVpcAttributes(imported, "Vpc", existing),
   importFrom: "i-0123456789abcdef0",
   instanceTypes,
 });
+
+function mustThrow(reason: string, attempt: () => unknown): void {
+  try {
+    attempt();
+  } catch (error) {
+    if (String(error).includes(reason)) return;
+  }
+  throw new Error(`Nothing said: ${reason}`);
+}
+mustThrow("give securityGroup", () => server.connections);
+const unused = new Stack(new App());
+const twoZones = new StatefulNode(unused, "Node", { vpc: new ec2.Vpc(unused, "Vpc"), machineImage, instanceTypes });
+const disk = volume(unused, "Disk", RemovalPolicy.RETAIN);
+mustThrow("one subnet", () => new VolumeAttachment(unused, "It", { volume: disk, target: twoZones, device: "/dev/sdf" }));
 
 const outputs = {
   Node: database.resourceId,

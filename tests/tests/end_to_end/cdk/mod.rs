@@ -72,6 +72,15 @@ async fn the_packed_constructs_tag_order_and_deploy_all_four_kinds() -> Result<(
         node["DependsOn"].to_string().contains(policy) && statements.to_string().contains("sqs:SendMessage")
     );
     assert_eq!(resource(&template, "Own", "AWS::IAM::Role")?.1["Properties"]["Path"], "/spotkeeper/");
+    let (web_policy, _) = resource(&template, "Own", "AWS::IAM::Policy")?;
+    let (_, web) = resource(&template, "Web", "Custom::SpotGroup")?;
+    assert!(web["DependsOn"].to_string().contains(web_policy), "a grant goes to the launch template's role");
+    assert!(resource(&template, "Template", "AWS::EC2::LaunchTemplate")?.1.to_string().contains("start-web"));
+    assert!(
+        ["UserData", "SecurityGroupIds", "IamInstanceProfile"]
+            .iter()
+            .all(|name| web["Properties"][name].is_null())
+    );
     let (_, rule) = resource(&template, "Database", "AWS::EC2::SecurityGroupIngress")?;
     assert!(
         rule["Properties"]["FromPort"] == 5432 && rule.to_string().contains("WebSecurityGroup"),

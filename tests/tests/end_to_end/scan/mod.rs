@@ -151,14 +151,14 @@ async fn what_a_scan_writes_validates_deploys_and_restarts_nothing() -> Result<(
         ["server", "web"].map(|name| sandbox.inspect(|ec2| ec2.add_target_group(name, &[])));
     let server = launch(&account, "m6i.large", 1, known::SUBNET_A)?.remove(0);
     let scratch = launch(&account, "m5d.large", 1, known::SUBNET_B)?.remove(0);
-    let reserved = launch(&account, "r5.large", 1, known::SUBNET_B)?.remove(0);
+    let reserved = launch(&account, "t3.large", 1, known::SUBNET_B)?.remove(0);
     for member in launch(&account, "m5.large", 3, known::SUBNET_C)? {
         tag(&account, &member, &[("aws:autoscaling:groupName", "web")]).await?;
     }
     all_running(&account).await?;
     tag(&account, &server, &AWKWARD).await?;
     let (address, volume) = sandbox.inspect(|ec2| {
-        ec2.add_reserved_instances("r5.large", 1, None, spotkeeper_tests::days(365));
+        ec2.add_reserved_instances("t3.large", 1, None, spotkeeper_tests::days(365));
         let target = [("TargetGroupArn", own_group.as_str()), ("Targets.member.1.Id", &server)];
         assert!(ec2.direct(Service::Elbv2, "RegisterTargets", &target).is_ok());
         (ec2.add_address(&[]), ec2.add_volume(known::ZONES[0], 20, &[]))
@@ -232,6 +232,7 @@ async fn what_a_scan_writes_validates_deploys_and_restarts_nothing() -> Result<(
         (&json!(address), &json!([own_group]))
     );
     assert_eq!(node["InstanceTypes"].as_array().map(Vec::len), Some(8));
+    assert_eq!(deployed[2]["Desired"]["CreditSpecification"]["CPUCredits"], "unlimited");
     assert_eq!(web["Scaling"]["Targets"], json!([{"Metric": "cpu", "Value": 60.0}]));
     assert_eq!(
         web["Schedules"],

@@ -166,7 +166,11 @@ async fn the_manuals_recipe_brings_in_a_spot_instance_request_with_no_restart() 
     let (request, instance) = (text(&before["id"]), text(&before["spot_instance_id"]));
 
     let recipe = page_block("docs/terraform.md", "hcl", "import_from")?;
-    let recipe = recipe.replace("sir-0abc1234", request).replace("i-0123456789abcdef0", instance);
+    let recipe =
+        recipe.replace("sir-0abc1234", request).replace("\"i-0123456789abcdef0", &format!("\"{instance}"));
+    let recipe = recipe
+        .replace("ami-0123456789abcdef0", known::IMAGE_X86)
+        .replace("subnet-0123456789abcdef0", known::SUBNET_A);
     let node = page_block("README.md", "hcl", "stateful-node")?
         .replace("var.subnet_id", &format!("{:?}", known::SUBNET_A));
     let outputs = "output \"all\" { value = merge(module.worker, { node = module.dev_box.state }) }";

@@ -127,7 +127,10 @@ fn a_stack_takes_over_what_an_operator_applied() {
         let apply = json!({"Action": "Apply", "Kind": "SpotGroup", "Name": "web", "Properties": group_of(2)});
         let id = world.console(apply).await["Id"].clone();
         world.settle().await;
-        let group = world.create(Kind::SpotGroup, merged(group_of(2), json!({"ImportFrom": id}))).await;
+        let group = world
+            .create(Kind::SpotGroup, merged(group_of(2), json!({"ImportFrom": id, "Name": "shop"})))
+            .await;
+        assert_eq!(world.describe(&group).await["Name"], "shop");
         assert_eq!((world.running(&group).len(), launches(world)), (2, 2));
     });
 }

@@ -72,7 +72,8 @@ impl Form {
     }
 
     pub fn without_empty_values(&self) -> Self {
-        let children = self.children.iter().filter(|(name, it)| *name == "NoDevice" || it.value.as_deref() != Some(""));
+        let children =
+            self.children.iter().filter(|(name, it)| *name == "NoDevice" || it.value.as_deref() != Some(""));
         let children = children.map(|(name, child)| (name.clone(), child.without_empty_values()));
         Self { value: self.value.clone(), children: children.collect() }
     }
