@@ -37,10 +37,12 @@ pub const IMAGE_WINDOWS: &str = "ami-00000000000000004";
 pub const IMAGE_DEBIAN: &str = "ami-00000000000000005";
 
 /// The public SSM parameters that name these images.
-pub const IMAGE_PARAMETERS: [(&str, &str); 4] = [
+pub const IMAGE_PARAMETERS: [(&str, &str); 6] = [
     ("/aws/service/debian/release/bookworm/latest/amd64", IMAGE_DEBIAN),
     ("/aws/service/ami-amazon-linux-latest/al2023-ami-kernel-default-x86_64", IMAGE_X86),
     ("/aws/service/ami-amazon-linux-latest/al2023-ami-kernel-default-arm64", IMAGE_ARM64),
+    ("/aws/service/ami-amazon-linux-latest/al2023-ami-kernel-6.1-x86_64", IMAGE_X86),
+    ("/aws/service/ami-amazon-linux-latest/al2023-ami-kernel-6.1-arm64", IMAGE_ARM64),
     ("/aws/service/ami-windows-latest/Windows_Server-2022-English-Full-Base", IMAGE_WINDOWS),
 ];
 

@@ -173,7 +173,9 @@ async fn the_manuals_recipe_brings_in_a_spot_instance_request_with_no_restart() 
         .replace("subnet-0123456789abcdef0", known::SUBNET_A);
     let node = page_block("README.md", "hcl", "stateful-node")?
         .replace("var.subnet_id", &format!("{:?}", known::SUBNET_A));
-    let outputs = "output \"all\" { value = merge(module.worker, { node = module.dev_box.state }) }";
+    let outputs = r#"output "all" {
+        value = { id = module.worker.id, spot_instance_id = module.worker.spot_instance_id, node = module.dev_box.state }
+    }"#;
     terraform.write(&[&recipe, &node, outputs].join("\n"), &modules).await?;
     let after = terraform.apply().await?;
     assert_eq!((text(&after["spot_instance_id"]), text(&after["node"])), (instance, "running"));
