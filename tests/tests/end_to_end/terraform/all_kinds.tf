@@ -27,7 +27,7 @@ module "request" {
   ami           = local.ami
   instance_type = var.request_type
   subnet_id     = local.subnets[0]
-  user_data     = "#!/bin/sh\necho é\n"
+  user_data     = sensitive("#!/bin/sh\necho é\n")
   tags          = { "spotkeeper:adopt" = "tf-data" }
 }
 
