@@ -117,7 +117,7 @@ fn pages_cover_ten_thousand_instances_once_each() {
 fn what_is_not_modelled_is_refused_by_name() {
     let mut aws = Aws::new();
     for (call, name) in [
-        ("CreateVpc", "CreateVpc"),
+        ("CreateNatGateway", "CreateNatGateway"),
         ("DescribeVolumes DryRun=true", "DryRun"),
         ("DescribeInstances Filter.1.Name=kernel-id Filter.1.Value.1=x", "kernel-id"),
         ("DescribeInstanceStatus Filter.1.Name=instance-id Filter.1.Value.1=x", "instance-id"),
