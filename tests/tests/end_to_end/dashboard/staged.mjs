@@ -102,6 +102,8 @@ const parts = {
 
 await withPage(async (page) => {
   await page.clock.setFixedTime(new Date(now));
+  // A timed refresh could come between two keys, or as the browser closes.
+  await page.addInitScript(() => (window.setInterval = () => 0));
   await page.route("**/*", answer);
   await page.goto("http://127.0.0.1/");
   await loaded(page);
