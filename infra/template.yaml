@@ -89,6 +89,11 @@ Globals:
         SPOTKEEPER_TABLE: !Ref Name
         SPOTKEEPER_STATE_MACHINE: !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:stateMachine:${Name}-reconcile
         SPOTKEEPER_METRICS: !Ref Monitoring
+        # What RequestRole grants, so that admission can refuse any other role or key.
+        SPOTKEEPER_ROLES: !Sub
+          - arn:${AWS::Partition}:iam::${AWS::AccountId}:role/${Name}/*,${Listed}
+          - Listed: !Join [",", !Ref PassRoleArns]
+        SPOTKEEPER_KEYS: !Join [",", [!Join [",", !Ref KmsKeyArns], !Join [",", !Ref DefaultKmsKeyArns]]]
 
 Resources:
   Table:
@@ -634,6 +639,7 @@ Resources:
                   - ec2:DescribeClassicLinkInstances
                   - ec2:DescribeImages
                   - ec2:DescribeInstanceAttribute
+                  - ec2:DescribeInstanceCreditSpecifications
                   - ec2:DescribeInstanceStatus
                   - ec2:DescribeInstanceTypeOfferings
                   - ec2:DescribeInstanceTypes
@@ -662,6 +668,14 @@ Resources:
                   - pricing:GetProducts
                   - ssm:GetCommandInvocation
                 Resource: "*"
+              - Sid: RolesOfProfiles
+                Effect: Allow
+                Action: iam:GetInstanceProfile
+                Resource: !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:instance-profile/*
+              - Sid: OwnersOfKeys
+                Effect: Allow
+                Action: kms:DescribeKey
+                Resource: !Sub arn:${AWS::Partition}:kms:${AWS::Region}:*:key/*
               - Sid: QueueLengths
                 Effect: Allow
                 Action:

@@ -10,6 +10,7 @@ use spotkeeper_aws::{
     EventBus, Executions, Executor, Invocations, Observer, Replies, SharedHttpConnector, Stacks, Store,
 };
 use spotkeeper_core::Time;
+use spotkeeper_core::cloud::Granted;
 use spotkeeper_core::tags::Install;
 
 use crate::Failure;
@@ -23,6 +24,7 @@ pub struct Settings {
     pub table: String,
     pub state_machine: String,
     pub metrics: bool,
+    pub granted: Granted,
     /// Writes one line of metrics where CloudWatch reads it.
     pub print: fn(&serde_json::Value),
 }

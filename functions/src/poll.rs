@@ -124,6 +124,15 @@ async fn admit(environment: &Environment, record: &mut Record, inbox: &Inbox) ->
         lookup.named.instances.extend(of_target.instances);
     }
     lookup.named.inbox = inbox.clone();
+    let query = admit::access_query(record, &proposal.spec, &lookup);
+    let (needed, errors) = Box::pin(environment.observer.access_needed(&query)).await;
+    for error in errors {
+        if error.is_transient() && admit::awaits_access(&lookup) {
+            return Err(error.into());
+        }
+        tracing::warn!(%error, "a role or a key is left unchecked");
+    }
+    (lookup.needed, lookup.granted) = (needed, environment.settings.granted.clone());
     admit::admit(record, &lookup, environment.now());
     Ok(())
 }

@@ -5,6 +5,7 @@ use aws_config::{BehaviorVersion, Region};
 use lambda_runtime::{Diagnostic, Error, LambdaEvent, service_fn};
 use serde_json::Value;
 use spotkeeper_aws::https;
+use spotkeeper_core::cloud::{ArnPatterns, Granted};
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
 
@@ -32,6 +33,10 @@ pub fn serve(handler: impl AsyncFn(&Environment, Value) -> Result<Value, Failure
         table: variable("SPOTKEEPER_TABLE")?,
         state_machine: variable("SPOTKEEPER_STATE_MACHINE")?,
         metrics: variable("SPOTKEEPER_METRICS")? == "true",
+        granted: Granted {
+            roles: ArnPatterns::new(&variable("SPOTKEEPER_ROLES")?),
+            keys: ArnPatterns::new(&variable("SPOTKEEPER_KEYS")?),
+        },
         print: |line| println!("{line}"),
     };
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {

@@ -1,5 +1,6 @@
 //! Names in the simulated account, beside the simulator's own.
 
+use spotkeeper_core::cloud::{ArnPatterns, Granted};
 use spotkeeper_simulator::known::{ACCOUNT, REGION};
 
 /// The name of the install.
@@ -20,4 +21,13 @@ pub(crate) fn state_machine() -> String {
 
 pub(crate) fn function(name: &str) -> String {
     format!("arn:aws:lambda:{REGION}:{ACCOUNT}:function:{INSTALL}-{name}")
+}
+
+/// As if deployed with `--pass-role` for the role `listed`, and `--kms-key` for each key whose id ends in 555.
+pub(crate) fn granted() -> Granted {
+    let role = format!("arn:aws:iam::{ACCOUNT}:role");
+    Granted {
+        roles: ArnPatterns::new(&format!("{role}/{INSTALL}/*,{role}/listed")),
+        keys: ArnPatterns::new(&format!("arn:aws:kms:{REGION}:{ACCOUNT}:key/*555")),
+    }
 }

@@ -23,6 +23,7 @@ use crate::services::Refusal;
 use crate::services::cloudwatch::CloudWatch;
 use crate::services::dynamodb::Table;
 use crate::services::event_bus::{self, EventBus};
+use crate::services::iam::Iam;
 use crate::services::route53::Route53;
 use crate::services::sqs::Sqs;
 use crate::services::ssm::Ssm;
@@ -74,6 +75,7 @@ pub(crate) struct Cloud {
     pub ssm: Shared<Ssm>,
     pub cloudwatch: Shared<CloudWatch>,
     pub sqs: Shared<Sqs>,
+    pub iam: Shared<Iam>,
     pub route53: Shared<Route53>,
     pub event_bus: Shared<EventBus>,
     /// Answers for Pricing, Cost Explorer and EKS, by action.
@@ -114,6 +116,7 @@ impl Cloud {
             ssm: Shared::new(Ssm::new(parameters.into())),
             cloudwatch: Shared::default(),
             sqs: Shared::default(),
+            iam: Shared::default(),
             route53: Shared::default(),
             event_bus: Shared::default(),
             fixtures: Shared::default(),

@@ -25,6 +25,8 @@ pub enum Service {
     Eks,
     CloudWatch,
     Sqs,
+    Iam,
+    Kms,
     Lambda,
     CloudFormation,
     /// The presigned URL that takes a custom resource's reply. Its one action is `Reply`.

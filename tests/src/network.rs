@@ -58,6 +58,7 @@ pub fn environment_over(connector: SharedHttpConnector, clock: impl TimeSource +
         table: INSTALL.into(),
         state_machine: account::state_machine(),
         metrics: false,
+        granted: account::granted(),
         print: |_| {},
     };
     Environment::new(&config, settings, move || replies.clone())

@@ -13,7 +13,7 @@ use crate::cloud::{Cloud, DELIVERY_TIME};
 use crate::faults::{Fault, STALENESS};
 use crate::log::{Call, Service};
 use crate::services::route53::{self, Route53};
-use crate::services::{Refusal, cloudwatch};
+use crate::services::{Refusal, cloudwatch, kms};
 use crate::{INSTALL, cloudformation, states};
 
 const PROTOCOL_HEADER: &str = "smithy-protocol";
@@ -29,7 +29,9 @@ impl Answer {
     pub fn throttled(service: Service) -> Self {
         let code = match service {
             Service::Ec2 => "RequestLimitExceeded",
-            Service::LoadBalancing | Service::Route53 | Service::CloudFormation => "Throttling",
+            Service::LoadBalancing | Service::Route53 | Service::CloudFormation | Service::Iam => {
+                "Throttling"
+            }
             Service::ResponseUrl => "SlowDown",
             _ => "ThrottlingException",
         };
@@ -56,7 +58,7 @@ impl Answer {
         let (status, body) = match service {
             Service::Ec2 => (503, format!("<Response><Errors>{error}</Errors></Response>")),
             Service::ResponseUrl => (503, error),
-            Service::LoadBalancing | Service::Route53 | Service::CloudFormation => {
+            Service::LoadBalancing | Service::Route53 | Service::CloudFormation | Service::Iam => {
                 (400, route53::error_body(refusal))
             }
             _ => (400, refusal.to_json().to_string()),
@@ -105,6 +107,8 @@ pub(crate) fn identify(request: &HttpRequest) -> (Service, String) {
         "eks" => Service::Eks,
         "monitoring" => Service::CloudWatch,
         "sqs" => Service::Sqs,
+        "iam" => Service::Iam,
+        "kms" => Service::Kms,
         "lambda" => Service::Lambda,
         "ce" => Service::CostExplorer,
         "cloudformation" => Service::CloudFormation,
@@ -113,7 +117,7 @@ pub(crate) fn identify(request: &HttpRequest) -> (Service, String) {
     };
     let body = body_of(request);
     let action = match service {
-        Service::Ec2 | Service::LoadBalancing | Service::CloudFormation => {
+        Service::Ec2 | Service::LoadBalancing | Service::CloudFormation | Service::Iam => {
             body.split('&').find_map(|pair| pair.strip_prefix("Action="))
         }
         Service::Route53 => {
@@ -151,6 +155,8 @@ pub(crate) fn serve(cloud: &Arc<Cloud>, call: &Call, request: &HttpRequest) -> A
         Service::Route53 => cloud.route53.write().handle(action, &call.url.parse().expect("a URL"), body),
         Service::CloudWatch => cloud.cloudwatch.read().handle(action, body, now).map(text),
         Service::Sqs => cloud.sqs.read().handle(action, body).map(text),
+        Service::Iam => cloud.iam.read().handle(action, &call.parameters()),
+        Service::Kms => kms::handle(action, body).map(text),
         Service::Lambda => {
             let is_for_poll = call.url.ends_with(&format!("/functions/{INSTALL}-poll/invocations"));
             if is_for_poll && request.headers().get("x-amz-invocation-type") == Some("Event") {

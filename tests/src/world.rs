@@ -19,6 +19,7 @@ use crate::services::Refusal;
 use crate::services::cloudwatch::CloudWatch;
 use crate::services::dynamodb::Table;
 use crate::services::event_bus::Published;
+use crate::services::iam::Iam;
 use crate::services::route53::Route53;
 use crate::services::sqs::Sqs;
 use crate::services::ssm::Ssm;
@@ -202,6 +203,10 @@ impl World {
 
     pub fn cloudwatch(&self) -> impl DerefMut<Target = CloudWatch> + '_ {
         self.cloud.cloudwatch.write()
+    }
+
+    pub fn iam(&self) -> impl DerefMut<Target = Iam> + '_ {
+        self.cloud.iam.write()
     }
 
     pub fn sqs(&self) -> impl DerefMut<Target = Sqs> + '_ {

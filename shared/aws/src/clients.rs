@@ -37,6 +37,8 @@ clients! {
     ec2: aws_sdk_ec2,
     classic: aws_sdk_elasticloadbalancing,
     elbv2: aws_sdk_elasticloadbalancingv2,
+    iam: aws_sdk_iam,
+    kms: aws_sdk_kms,
     route53: aws_sdk_route53,
     sqs: aws_sdk_sqs,
     ssm: aws_sdk_ssm,

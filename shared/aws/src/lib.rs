@@ -4,6 +4,7 @@
 //!
 //! Internal to spotkeeper: no stable API.
 
+mod access;
 mod balancers;
 mod clients;
 pub mod cluster_access;

@@ -15,13 +15,13 @@ use spotkeeper_core::tags::Tags;
 use spotkeeper_core::{Time, admit, kinds};
 
 use crate::Observer;
-use crate::ec2::{by_id, filter};
+use crate::ec2::{by_id, filter, template_facts, template_profile, template_snapshots};
 use crate::errors::within;
 use crate::errors::{Error, unless};
 use crate::observer::found_among;
 
 /// For services other than EC2. The same pass must also plan for the resource.
-const PATIENCE: Duration = Duration::from_secs(5);
+pub(crate) const PATIENCE: Duration = Duration::from_secs(5);
 
 impl Observer {
     pub async fn lookup(&self, record: &Record, spec: &Spec, now: Time) -> Result<Lookup, Error> {
@@ -35,11 +35,13 @@ impl Observer {
         let pinned = record.revision.as_ref().and_then(|revision| revision.pins.imported.as_deref());
         let imported = existing.as_ref().map(|existing| &existing.launch).or(pinned);
         let launch = imported.map_or_else(|| declared.clone(), |imported| declared.over(imported));
-        let (template, mapped) = match &launch.launch_template {
-            Some(reference) => aws.template_facts(reference).await?.unzip(),
-            None => (None, None),
+        let version = match &launch.launch_template {
+            Some(reference) => aws.describe_template(reference).await?,
+            None => None,
         };
-        let mapped = mapped.unwrap_or_default();
+        let template = version.as_ref().and_then(template_facts);
+        let data = version.as_ref().and_then(|version| version.launch_template_data());
+        let mapped = data.map(template_snapshots).unwrap_or_default();
         let reference =
             launch.image_id.as_ref().or(template.as_ref().and_then(|template| template.image.as_ref()));
         let image = match &existing {
@@ -101,11 +103,13 @@ impl Observer {
             readable_zones: names.into_keys().map(|name| name.zone).collect(),
             image,
             template,
+            template_profile: data.and_then(template_profile),
             subnets,
             balancers,
             balancer_zones,
             existing,
             named,
+            ..Lookup::default()
         })
     }
 
@@ -151,11 +155,9 @@ impl Observer {
             (instance, _) => instance.map(Into::into),
         };
         let Some(id) = id else { return Ok(None) };
-        Ok(self
-            .aws
-            .instance_with_settings(&id)
-            .await?
-            .map(|(instance, launch)| Existing { instance, launch }))
+        let Some((instance, launch)) = self.aws.instance_with_settings(&id).await? else { return Ok(None) };
+        let credit_specification = self.aws.credit_specification(&instance).await?;
+        Ok(Some(Existing { instance, launch: Launch { credit_specification, ..launch } }))
     }
 
     async fn image(&self, record: &Record, query: Option<ImageQuery>) -> Result<Option<ImageFacts>, Error> {

@@ -128,6 +128,8 @@ def main() -> None:
         "SPOTKEEPER_TABLE": "spotkeeper",
         "SPOTKEEPER_STATE_MACHINE": "unused",
         "SPOTKEEPER_METRICS": "false",
+        "SPOTKEEPER_ROLES": "unused",
+        "SPOTKEEPER_KEYS": "unused",
         "RECORDING": str(FOLDER / "recording.json"),
         "HOME": str(FOLDER),
     }

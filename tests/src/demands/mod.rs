@@ -155,6 +155,8 @@ fn demands(cloud: &Cloud, call: &Call) -> Vec<Demand> {
         }
         Service::CloudWatch => vec![on("cloudwatch", "*")],
         Service::Sqs => vec![on("sqs", &arn("sqs", "some-name"))],
+        Service::Iam => vec![on("iam", &format!("arn:aws:iam::{ACCOUNT}:instance-profile/some-name"))],
+        Service::Kms => vec![on("kms", &arn("kms", "key/any-id"))],
         Service::Lambda => {
             let name = call.url.rsplit('/').nth(1).unwrap_or_default();
             vec![Demand::new(&function, "lambda:InvokeFunction", &arn("lambda", &format!("function:{name}")))]

@@ -5,6 +5,8 @@
 pub mod cloudwatch;
 pub mod dynamodb;
 pub mod event_bus;
+pub mod iam;
+pub mod kms;
 pub mod route53;
 pub mod sqs;
 pub mod ssm;

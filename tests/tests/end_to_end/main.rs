@@ -4,6 +4,7 @@
 //! under `anywhere` need no control over EC2, and `make test-live` runs them in a real account. Those that
 //! are ignored need other programs, and `make test-front-ends` runs them.
 
+mod access;
 mod anywhere;
 mod cdk;
 mod command;

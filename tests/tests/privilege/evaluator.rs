@@ -82,7 +82,15 @@ impl Roles {
             .context
             .iter()
             .map(|(key, values)| (key, if is_set(key) { json!(values) } else { json!(values[0]) }));
+        // A key's own policy must let the account's policies decide, as the default one does.
+        let key_policy = demand.action.starts_with("kms:").then(|| {
+            let root = format!("arn:aws:iam::{ACCOUNT}:root");
+            let statement =
+                json!({"Effect": "Allow", "Principal": {"AWS": root}, "Action": "kms:*", "Resource": "*"});
+            json!({"Version": "2012-10-17", "Statement": [statement]})
+        });
         json!({
+            "resourcePolicy": key_policy,
             "identityPolicies": [{"name": "inline", "policy": self.policy(&demand.function)}],
             "serviceControlPolicies": [],
             "resourceControlPolicies": [],

@@ -184,6 +184,26 @@ fn listed_and_default_keys_are_granted_alone_or_together() {
 }
 
 #[test]
+fn admission_is_told_of_just_the_roles_and_keys_that_launches_are_granted() {
+    let lists = [("PassRoleArns", "a,b"), ("KmsKeyArns", "c,d"), ("DefaultKmsKeyArns", "e")];
+    for given in lists.into_iter().powerset() {
+        let (roles, template) = (Roles::given(&given), spotkeeper_tests::deployed_template(&given));
+        for (variable, action) in
+            [("SPOTKEEPER_ROLES", "iam:PassRole"), ("SPOTKEEPER_KEYS", "kms:CreateGrant")]
+        {
+            let grants =
+                roles.grants("Request").into_iter().filter(|it| one_or_many(&it["Action"]).contains(&action));
+            let told =
+                template["Globals"]["Function"]["Environment"]["Variables"][variable].as_str().expect("text");
+            assert_eq!(
+                told.split(',').filter(|arn| !arn.is_empty()).collect_vec(),
+                grants.flat_map(|grant| one_or_many(&grant["Resource"])).collect_vec(),
+            );
+        }
+    }
+}
+
+#[test]
 fn a_launch_needs_the_ownership_tag_and_a_role_that_was_opted_in() {
     let untagged = Demand::new("Request", "ec2:RunInstances", &ec2_arn("instance"));
     let administrator =

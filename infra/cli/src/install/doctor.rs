@@ -8,11 +8,13 @@ use aws_sdk_ec2::types::InstanceType;
 use chrono::{DateTime, TimeDelta, Utc};
 use itertools::Itertools;
 use serde_json::{Value, json};
-use spotkeeper_core::cloud::Quota;
+use spotkeeper_aws::Observer;
+use spotkeeper_core::cloud::{ArnPatterns, Quota};
 use spotkeeper_core::control::doctor::{self, Check, Finding, Verdict};
 use spotkeeper_core::ids::Kind;
 use spotkeeper_core::spec::Spec;
 
+use super::settings::GRANTS;
 use super::{control_plane, default_key, setting, spot_role};
 use crate::account::{Installation, SdkResult};
 use crate::console::Console;
@@ -41,19 +43,21 @@ pub async fn run(installation: &Installation, json: bool) -> Result<()> {
 
 pub(super) async fn examine(installation: &Installation, stack: &Stack) -> Vec<Finding> {
     let _progress = Progress::quiet("Checking the account");
-    let (quotas, role, key, lambda, sweep, alarms) = tokio::join!(
+    let (quotas, role, key, access, lambda, sweep, alarms) = tokio::join!(
         quotas(installation),
         spot_role::exists(installation),
         default_key::read(installation),
+        access(installation, stack),
         concurrency(installation),
         sweep(installation, stack),
         subscribers(installation, stack),
     );
-    let granted = setting(Some(stack), default_key::PARAMETER).split(',');
-    let granted = granted.chain(setting(Some(stack), "KmsKeyArns").split(',')).collect_vec();
+    let granted = [default_key::PARAMETER, "KmsKeyArns"].map(|name| setting(Some(stack), name));
+    let granted = ArnPatterns::new(&granted.join(","));
     let single = [
         (Check::SpotRole, role.map(doctor::judge_spot_role)),
         (Check::EbsKey, key.map(|key| doctor::judge_default_key(key.as_deref(), &granted))),
+        (Check::Access, access),
         (Check::Lambda, lambda),
         (Check::Sweep, sweep),
         (Check::Alarms, alarms),
@@ -136,6 +140,17 @@ async fn limit(installation: &Installation, quota: Quota) -> Result<u32> {
     let reply = request.service_code("ec2").quota_code(quota.code).send().await;
     let value = reply.could_not(&format!("read the quota {quota}"))?.quota.and_then(|quota| quota.value);
     Ok(value.with_context(|| format!("the quota {quota} has no value"))? as u32)
+}
+
+async fn access(Installation { name, config, .. }: &Installation, stack: &Stack) -> Result<Finding> {
+    let observer = Observer::new(config);
+    let in_use = observer.access_in_use(name).await.context("could not read the instances and volumes")?;
+    let (needed, mut errors) = observer.access_needed(&in_use).await;
+    let finding = doctor::judge_access(name, GRANTS.map(|list| setting(Some(stack), list)), &needed);
+    match errors.pop().filter(|_| finding.verdict == Verdict::Ok) {
+        Some(error) => Err(error).context("could not read every role and key"),
+        None => Ok(finding),
+    }
 }
 
 async fn concurrency(installation: &Installation) -> Result<Finding> {

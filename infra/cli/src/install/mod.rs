@@ -159,7 +159,9 @@ async fn propose(
         (default_key::PARAMETER, default_keys),
     ];
     let earlier = deployed.map(Stack::parameters).unwrap_or_default();
-    let parameters = settings::parameters(derived.into_iter().chain(args.settings.values()), earlier);
+    let values = derived.into_iter().chain(args.settings.values()).collect_vec();
+    settings::check_grants(&values, earlier)?;
+    let parameters = settings::parameters(values, earlier);
 
     progress.activity("Uploading the functions");
     let template = Bucket::of(installation).await?.publish(bootstraps).await?;

@@ -86,6 +86,26 @@ impl Settings {
     }
 }
 
+/// The parameters that list the roles and keys which the functions may use.
+pub const GRANTS: [&str; 3] = ["PassRoleArns", "KmsKeyArns", super::default_key::PARAMETER];
+/// They are in the functions' environment, of which Lambda allows 4 KB.
+const GRANTS_LIMIT: usize = 3600;
+
+pub fn check_grants(values: &[(&str, Option<String>)], deployed: &[Parameter]) -> anyhow::Result<()> {
+    let length_of = |key: &str| {
+        let given = values.iter().find(|(name, _)| *name == key).and_then(|(_, value)| value.as_deref());
+        let kept = || deployed.iter().find(|it| it.parameter_key() == Some(key))?.parameter_value();
+        given.or_else(kept).map_or(0, str::len)
+    };
+    let length: usize = GRANTS.map(length_of).iter().sum();
+    anyhow::ensure!(
+        length <= GRANTS_LIMIT,
+        "the ARNs of roles and keys come to {length} characters, and the limit is {GRANTS_LIMIT}: \
+         give --pass-role or --kms-key patterns, such as 'arn:aws:iam::123456789012:role/web-*'"
+    );
+    Ok(())
+}
+
 /// Values that were not given stay as the stack has them, or else take the template's default.
 pub fn parameters(
     values: impl IntoIterator<Item = (&'static str, Option<String>)>,

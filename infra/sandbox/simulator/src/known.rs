@@ -46,6 +46,8 @@ pub const IMAGE_PARAMETERS: [(&str, &str); 6] = [
     ("/aws/service/ami-windows-latest/Windows_Server-2022-English-Full-Base", IMAGE_WINDOWS),
 ];
 
+/// The id of the key that AWS manages for EBS.
+pub const AWS_EBS_KEY: &str = "00000000-0000-4000-8000-000000000eb5";
 pub const KEY_PAIR: &str = "sandbox";
 pub const INSTANCE_PROFILE: &str = "sandbox";
 pub const PLACEMENT_GROUP: &str = "sandbox";

@@ -15,6 +15,7 @@ import threading
 import time
 from typing import Any
 from urllib.error import HTTPError
+from urllib.parse import parse_qs
 from urllib.request import Request, urlopen
 
 import resources
@@ -34,7 +35,10 @@ def resource_arn(service: str, method: str, path: str, headers: Any, body: bytes
     """As in AWS, a public SSM parameter belongs to no account, and DeleteParameters acts on those it names.
 
     SendCommand acts on its document and on its instances. ministack checks one resource, and has no instances.
+    GetInstanceProfile acts on its profile.
     """
+    if service == "iam" and (profile := parse_qs(body.decode()).get("InstanceProfileName")):
+        return f"arn:aws:iam::{os.environ['MINISTACK_ACCOUNT_ID']}:instance-profile/{profile[0]}"
     if headers.get("x-amz-target") == "AmazonSSM.SendCommand":
         return f"arn:aws:ssm:{os.environ['AWS_REGION']}::document/{json.loads(body)['DocumentName']}"
     if headers.get("x-amz-target") == "AmazonSSM.DeleteParameters":

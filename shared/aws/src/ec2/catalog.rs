@@ -76,24 +76,26 @@ impl Clients {
             .collect())
     }
 
-    /// With the snapshots that its mappings name.
-    pub(crate) async fn template_facts(
+    pub(crate) async fn describe_template(
         &self,
         reference: &TemplateReference,
-    ) -> Result<Option<(TemplateFacts, BTreeMap<Device, SnapshotId>)>, Error> {
+    ) -> Result<Option<sdk::LaunchTemplateVersion>, Error> {
         let call = (self.ec2().describe_launch_template_versions())
             .set_launch_template_id(reference.launch_template_id.as_ref().map(String::from))
             .set_launch_template_name(reference.launch_template_name.clone())
             .versions(reference.version.as_deref().unwrap_or("$Default"));
         let reply = unless(&["NotFound", "Malformed"], call.send().await)?;
-        Ok(reply.and_then(|reply| {
-            let found = reply.launch_template_versions().first()?;
-            Some((template_facts(found)?, template_snapshots(found.launch_template_data()?)))
-        }))
+        Ok(reply.and_then(|reply| reply.launch_template_versions?.pop()))
     }
 }
 
-pub(super) fn template_snapshots(data: &sdk::ResponseLaunchTemplateData) -> BTreeMap<Device, SnapshotId> {
+/// By name or ARN.
+pub(crate) fn template_profile(data: &sdk::ResponseLaunchTemplateData) -> Option<String> {
+    let profile = data.iam_instance_profile()?;
+    text(profile.arn()).or(text(profile.name()))
+}
+
+pub(crate) fn template_snapshots(data: &sdk::ResponseLaunchTemplateData) -> BTreeMap<Device, SnapshotId> {
     let mappings = data.block_device_mappings().iter();
     mappings.filter_map(|it| Some((it.device_name()?.into(), it.ebs()?.snapshot_id()?.into()))).collect()
 }
@@ -123,7 +125,7 @@ pub(super) fn type_facts(found: &sdk::InstanceTypeInfo) -> Option<TypeFacts> {
     })
 }
 
-pub(super) fn template_facts(found: &sdk::LaunchTemplateVersion) -> Option<TemplateFacts> {
+pub(crate) fn template_facts(found: &sdk::LaunchTemplateVersion) -> Option<TemplateFacts> {
     let data = found.launch_template_data()?;
     let primary = data.network_interfaces().iter().find(|interface| interface.device_index.unwrap_or(0) == 0);
     let groups = data.security_group_ids().iter().chain(primary.iter().flat_map(|primary| primary.groups()));

@@ -10,7 +10,7 @@ use spotkeeper_core::cloud::{
 };
 use spotkeeper_core::ids::InstanceId;
 use spotkeeper_core::placement::Pool;
-use spotkeeper_core::spec::{Launch, Lifecycle, MetadataOptions, UserData};
+use spotkeeper_core::spec::{CreditSpecification, Launch, Lifecycle, MetadataOptions, UserData};
 
 use super::{PAGE, count, filter, paged, read_tags, text, time, understood};
 use crate::clients::Clients;
@@ -90,6 +90,22 @@ impl Clients {
         Ok(instance(found).map(|instance| (instance, launch)))
     }
 
+    /// EC2's documentation differs on whether a type that is not burstable gets an error or `standard`.
+    pub(crate) async fn credit_specification(
+        &self,
+        instance: &Instance,
+    ) -> Result<Option<CreditSpecification>, Error> {
+        let types =
+            self.instance_types(vec![filter("instance-type", [&instance.pool.instance_type])]).await?;
+        if !types.iter().any(|(_, facts)| facts.burstable) {
+            return Ok(None);
+        }
+        let reply =
+            self.ec2().describe_instance_credit_specifications().instance_ids(&instance.id).send().await?;
+        let found = reply.instance_credit_specifications().first();
+        Ok(found.map(|found| CreditSpecification { cpu_credits: understood(found.cpu_credits()) }))
+    }
+
     pub(crate) async fn is_protected(&self, id: &InstanceId) -> Result<bool, Error> {
         let call = self.ec2().describe_instance_attribute().instance_id(id);
         let reply = call.attribute(InstanceAttributeName::DisableApiTermination).send().await;
@@ -165,7 +181,7 @@ impl Clients {
     }
 }
 
-/// Without its user data, which takes a call of its own.
+/// Without its user data and its CPU credits, which take calls of their own.
 pub(super) fn launch_settings(found: &sdk::Instance) -> Launch {
     Launch {
         key_name: text(found.key_name()),

@@ -7,11 +7,11 @@ use spotkeeper_core::commitments::Reservation;
 use spotkeeper_core::scan::{GroupTemplate, Running, TypeProfile};
 use spotkeeper_core::spec::TemplateReference;
 
-use super::catalog::{template_facts, template_snapshots, type_facts};
+use super::catalog::{template_facts, template_profile, template_snapshots, type_facts};
 use super::compute::{instance, launch_settings};
 use super::{PAGE, filter, paged, text};
 use crate::clients::Clients;
-use crate::errors::{Error, unless};
+use crate::errors::Error;
 use crate::market::reservation;
 
 const TYPES_PAGE: i32 = 100;
@@ -71,12 +71,7 @@ impl Clients {
         &self,
         reference: &TemplateReference,
     ) -> Result<Option<GroupTemplate>, Error> {
-        let call = (self.ec2().describe_launch_template_versions())
-            .set_launch_template_id(reference.launch_template_id.as_ref().map(String::from))
-            .set_launch_template_name(reference.launch_template_name.clone())
-            .versions(reference.version.as_deref().unwrap_or("$Default"));
-        let reply = unless(&["NotFound", "Malformed"], call.send().await)?;
-        Ok(reply.and_then(|reply| group_template(reply.launch_template_versions().first()?)))
+        Ok(self.describe_template(reference).await?.as_ref().and_then(group_template))
     }
 }
 
@@ -121,7 +116,7 @@ fn group_template(found: &sdk::LaunchTemplateVersion) -> Option<GroupTemplate> {
     Some(GroupTemplate {
         facts: template_facts(found)?,
         instance_type: data.instance_type().map(ToString::to_string),
-        instance_profile: data.iam_instance_profile().and_then(|it| text(it.arn()).or(text(it.name()))),
+        instance_profile: template_profile(data),
         snapshots: template_snapshots(data).into_values().collect(),
         has_requirements: data.instance_requirements.is_some(),
         has_termination_protection: data.disable_api_termination == Some(true),

@@ -22,6 +22,8 @@ use spotkeeper_core::tags::Tags;
 
 use crate::Error;
 
+pub(crate) use catalog::{template_facts, template_profile, template_snapshots};
+
 const PAGE: i32 = 1000;
 const VALUES_PER_FILTER: usize = 200;
 

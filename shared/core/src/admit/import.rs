@@ -6,7 +6,7 @@ use std::fmt;
 use itertools::Itertools;
 
 use super::findings::Findings;
-use crate::cloud::{Existing, Instance};
+use crate::cloud::{Existing, Instance, profile_name};
 use crate::guest::{Additions, MountTag};
 use crate::spec::{ImageQuery, Launch, Lifecycle, NodeSpec, RequestSpec, RequestType, Spec};
 
@@ -209,11 +209,11 @@ fn check_launch(findings: &mut Findings, declared: &Launch, existing: &Existing)
         iam_instance_profile: _,
         security_group_ids: _,
         metadata_options: _,
+        credit_specification: _,
         // These are not read from the instance, or are checked elsewhere, or are changed in place.
         launch_template: _,
         associate_public_ip_address: _,
         ipv6_address_count: _,
-        credit_specification: _,
         volumes: _,
         source_dest_check: _,
     } = declared;
@@ -221,15 +221,15 @@ fn check_launch(findings: &mut Findings, declared: &Launch, existing: &Existing)
     if let Some(ImageQuery::Id(id)) = image_id.as_ref().map(|reference| reference.query()) {
         agree(findings, "ImageId", Some(id.as_str()), Some(existing.instance.image.id.as_str()));
     }
-    let profile_name = |launch: &Launch| {
-        launch.iam_instance_profile.as_ref().and_then(|profile| profile.rsplit('/').next().map(String::from))
-    };
+    let profile = |launch: &Launch| as_text(launch.iam_instance_profile.as_deref().map(profile_name));
     let groups = |launch: &Launch| {
         launch.security_group_ids.as_ref().map(|ids| ids.iter().map(String::from).collect::<Vec<_>>())
     };
     let tokens = |launch: &Launch| as_text(launch.metadata_options.as_ref().and_then(|it| it.http_tokens));
+    let credits =
+        |launch: &Launch| as_text(launch.credit_specification.as_ref().and_then(|it| it.cpu_credits));
     agree(findings, "KeyName", key_name.as_ref(), found.key_name.as_ref());
-    agree(findings, "IamInstanceProfile", profile_name(declared), profile_name(found));
+    agree(findings, "IamInstanceProfile", profile(declared), profile(found));
     agree(findings, "SecurityGroupIds", groups(declared), groups(found));
     agree(findings, "UserData", user_data.as_ref(), found.user_data.as_ref());
     agree(findings, "Monitoring", *monitoring, found.monitoring);
@@ -237,5 +237,9 @@ fn check_launch(findings: &mut Findings, declared: &Launch, existing: &Existing)
     agree(findings, "Tenancy", as_text(*tenancy), as_text(found.tenancy));
     agree(findings, "PlacementGroupName", placement_group_name.as_ref(), found.placement_group_name.as_ref());
     agree(findings, "MetadataOptions.HttpTokens", tokens(declared), tokens(found));
+    // A list may hold burstable types beside that of an instance which has no credits.
+    if credits(found).is_some() {
+        agree(findings, "CreditSpecification.CPUCredits", credits(declared), credits(found));
+    }
     agree(findings, "RootVolume.Encrypted", root_volume.encrypted, found.root_volume.encrypted);
 }

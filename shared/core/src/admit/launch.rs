@@ -37,7 +37,7 @@ pub fn pin(findings: &mut Findings, spec: &Spec, mut imported: Option<Box<Launch
     let mut subnets = subnets(findings, spec);
     check_offerings(findings, spec, &mut subnets);
     let security_groups = security_groups(findings, spec, &launch, template.as_ref(), subnets.first());
-    check_types(findings, spec, &launch, &image);
+    check_types(findings, spec, &declared, &image);
     let snapshot_sizes = snapshots::pin(findings, &launch, unchanged.is_none());
     let size_of = |volume: &DataVolume| {
         let existing = volume.volume_id.as_ref().and_then(|id| lookup.named.volumes.get(id)?.ebs.volume_size);
@@ -225,7 +225,7 @@ fn security_groups(
     groups
 }
 
-fn check_types(findings: &mut Findings, spec: &Spec, launch: &Launch, image: &ImageFacts) {
+fn check_types(findings: &mut Findings, spec: &Spec, declared: &Launch, image: &ImageFacts) {
     let lookup = findings.lookup;
     let path = if spec.service().is_some() { "InstanceTypes" } else { "InstanceType" };
     let types: Vec<&InstanceType> = spec.instance_types();
@@ -243,7 +243,7 @@ fn check_types(findings: &mut Findings, spec: &Spec, launch: &Launch, image: &Im
             Some(_) => {}
         }
     }
-    let credits = launch.credit_specification.as_ref().is_some_and(|credits| credits.cpu_credits.is_some());
+    let credits = declared.credit_specification.as_ref().is_some_and(|credits| credits.cpu_credits.is_some());
     if credits && !lookup.types.is_empty() && lookup.types.values().all(|facts| !facts.burstable) {
         findings.refuse("CreditSpecification", "applies only to burstable types, such as t3");
     }

@@ -1,5 +1,6 @@
 //! Checks a proposed spec against the account, and pins what it resolves to. A refusal changes nothing.
 
+mod access;
 mod adoption;
 mod attachment;
 mod findings;
@@ -13,6 +14,7 @@ mod template;
 mod types;
 mod volumes;
 
+pub use access::{access_query, awaits_access};
 pub use types::choose_types;
 
 use chrono::TimeDelta;
@@ -105,6 +107,7 @@ pub(crate) fn accept(record: &mut Record, revision: Revision, lookup: &Lookup, n
 }
 
 fn pin(findings: &mut Findings, spec: &Spec, now: Time) -> Pins {
+    access::check(findings);
     if let Spec::VolumeAttachment(spec) = spec {
         attachment::check(findings, spec);
         volumes::check_movable(findings, "VolumeId");

@@ -1,5 +1,6 @@
 //! AWS as plain data: what it describes, what can be asked of it, and what it answers.
 
+mod access;
 mod action;
 mod catalog;
 mod compute;
@@ -11,6 +12,7 @@ mod quota;
 mod stack;
 mod storage;
 
+pub use access::*;
 pub use action::*;
 pub use catalog::*;
 pub use compute::*;

@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 
 use chrono::TimeDelta;
+use itertools::Itertools;
 use serde::Serialize;
 
 use crate::Time;
-use crate::cloud::Quota;
+use crate::cloud::{AccessNeeded, ArnPatterns, Granted, Quota};
 use crate::spec::{Lifecycle, Spec};
 
 /// Enough for the steps of 50 resources at once, and their events.
@@ -26,6 +27,7 @@ pub enum Check {
     Quota,
     SpotRole,
     EbsKey,
+    Access,
     Lambda,
     Sweep,
     Alarms,
@@ -168,16 +170,12 @@ pub fn is_aws_managed(key: &str) -> bool {
     key.ends_with("alias/aws/ebs")
 }
 
-/// `granted` has the ARNs, or patterns of them, that the functions may use.
-pub fn judge_default_key(key: Option<&str>, granted: &[&str]) -> Finding {
+pub fn judge_default_key(key: Option<&str>, granted: &ArnPatterns) -> Finding {
     let Some(key) = key.filter(|key| !is_aws_managed(key)) else {
         return Finding::ok(Check::EbsKey, "The default key for EBS is AWS's own.");
     };
     let finding = format!("The default key for EBS is {key}");
-    if granted
-        .iter()
-        .any(|pattern| pattern.strip_suffix('*').map_or(*pattern == key, |start| key.starts_with(start)))
-    {
+    if granted.includes(key) {
         Finding::ok(Check::EbsKey, format!("{finding}, and the functions may use it."))
     } else if key.contains(":key/") {
         let finding = format!("{finding}, and the functions may not use it.");
@@ -186,6 +184,31 @@ pub fn judge_default_key(key: Option<&str>, granted: &[&str]) -> Finding {
         let finding = format!("{finding}. The functions need the ARN of the key that has this alias.");
         Finding::new(Check::EbsKey, Verdict::Warning, finding, "spotkeeper deploy --kms-key ARN")
     }
+}
+
+/// `roles` and `keys` are the lists that the install was deployed with, and `default_keys` those that `deploy` found.
+pub fn judge_access(install: &str, [roles, keys, default_keys]: [&str; 3], needed: &AccessNeeded) -> Finding {
+    let granted = Granted {
+        roles: ArnPatterns::new(&format!("arn:*:iam::*:role/{install}/*,{roles}")),
+        keys: ArnPatterns::new(&format!("{keys},{default_keys}")),
+    };
+    let (more_roles, more_keys) = granted.lacks(needed);
+    let lacking = more_roles.iter().chain(&more_keys).join(", ");
+    if lacking.is_empty() {
+        return Finding::ok(
+            Check::Access,
+            "The functions may use the role of each instance and the key of each volume.",
+        );
+    }
+    // Each flag replaces its list.
+    let flags = [("--pass-role", roles, more_roles), ("--kms-key", keys, more_keys)];
+    let flags = flags.into_iter().filter(|(_, _, more)| !more.is_empty()).map(|(flag, listed, more)| {
+        let list = listed.split_terminator(',').chain(more.into_iter().map(String::as_str)).join(",");
+        format!("{flag} {}", shlex::try_quote(&list).unwrap_or_default())
+    });
+    let finding = format!("Instances or volumes have {lacking}, which the functions may not use.");
+    let cure = format!("spotkeeper deploy --name {install} {}", flags.format(" "));
+    Finding::new(Check::Access, Verdict::StopsRecovery, finding, cure)
 }
 
 /// `last` is the end of the last sweep, if that was within the hour.
@@ -261,9 +284,23 @@ mod tests {
     }
 
     #[test]
+    fn the_cure_for_a_role_in_use_keeps_the_roles_that_are_listed() {
+        let role = |name: &str| format!("arn:aws:iam::1:role/{name}");
+        let needed = AccessNeeded {
+            roles: ["keeper/db", "web-1", "cache"].map(role).into(),
+            customer_keys: ["default".into()].into(),
+        };
+        let found = judge_access("keeper", [&role("web-*"), "", "default"], &needed);
+        let cure =
+            format!("spotkeeper deploy --name keeper --pass-role '{},{}'", role("web-*"), role("cache"));
+        assert_eq!((found.verdict, found.cure), (Verdict::StopsRecovery, Some(cure)));
+        assert_eq!(judge_access("keeper", [&role("*"), "default", ""], &needed).verdict, Verdict::Ok);
+    }
+
+    #[test]
     fn a_customer_key_stops_recovery_until_it_is_granted() {
         const KEY: &str = "arn:aws:kms:us-east-1:111122223333:key/1234";
-        let verdict = |key, granted| judge_default_key(Some(key), &[granted]).verdict;
+        let verdict = |key, granted| judge_default_key(Some(key), &ArnPatterns::new(granted)).verdict;
         assert_eq!(
             [verdict("alias/aws/ebs", ""), verdict(KEY, ""), verdict(KEY, KEY), verdict("alias/mine", "")],
             [Verdict::Ok, Verdict::StopsRecovery, Verdict::Ok, Verdict::Warning]

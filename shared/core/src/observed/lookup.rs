@@ -3,7 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Observed;
-use crate::cloud::{ChosenTypes, Existing, ImageFacts, SecurityGroup, Subnet, TemplateFacts, TypeFacts};
+use crate::cloud::{
+    AccessNeeded, ChosenTypes, Existing, Granted, ImageFacts, SecurityGroup, Subnet, TemplateFacts, TypeFacts,
+};
 use crate::ids::{Device, HostedZoneId, InstanceType, SnapshotId};
 use crate::spec::Balancer;
 use crate::tags::Tags;
@@ -14,6 +16,8 @@ pub struct Lookup {
     pub image: Option<ImageFacts>,
     pub other_image: Option<ImageFacts>,
     pub template: Option<TemplateFacts>,
+    /// The name or ARN of the launch template's instance profile.
+    pub template_profile: Option<String>,
     /// The subnets that were named, or else the default ones.
     pub subnets: Vec<Subnet>,
     /// The groups named by id or by name, and the VPC's default group.
@@ -34,6 +38,8 @@ pub struct Lookup {
     /// The zones that each classic balancer sends traffic to.
     pub balancer_zones: BTreeMap<Balancer, BTreeSet<String>>,
     pub readable_zones: BTreeSet<HostedZoneId>,
+    pub needed: AccessNeeded,
+    pub granted: Granted,
     pub existing: Option<Existing>,
     /// The volumes, interfaces, addresses, requests and targets that are to be adopted or used.
     pub named: Observed,

@@ -6,9 +6,9 @@ use super::finding::{Finding, Subject};
 use super::inventory::{Inventory, Prices};
 use super::member::Member;
 use super::obstacle::{self, Cause, Obstacle};
-use super::template::{Template, add_balancers, carried_tags, label, profile_name};
+use super::template::{Template, add_balancers, carried_tags, label};
 use super::types;
-use crate::cloud::{Address, Instance, Volume};
+use crate::cloud::{Address, Instance, Volume, profile_name};
 use crate::ids::{Kind, VolumeId};
 use crate::tags::Tags;
 

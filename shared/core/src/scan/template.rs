@@ -59,11 +59,6 @@ pub(super) fn label(name: &str) -> Option<String> {
     (!label.is_empty() && !label.contains(DYNAMIC_REFERENCE)).then_some(label)
 }
 
-/// The name of an instance profile, from its name or ARN.
-pub(super) fn profile_name(profile: &str) -> &str {
-    profile.rsplit('/').next().unwrap_or(profile)
-}
-
 fn command<'a>(words: impl IntoIterator<Item = &'a str>) -> Option<String> {
     shlex::try_join(words).ok()
 }

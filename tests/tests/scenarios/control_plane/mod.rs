@@ -1,5 +1,6 @@
 //! What holds for every kind of resource, shown on the simplest.
 
+mod access;
 mod adoption;
 mod cancellation;
 mod console;

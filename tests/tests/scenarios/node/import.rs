@@ -1,14 +1,16 @@
 //! Adopting an instance that is already running.
 
+use std::collections::BTreeMap;
+
 use serde_json::json;
-use spotkeeper_simulator::{Service, VolumeType};
+use spotkeeper_simulator::{CpuCredits, Service, VolumeType};
 use spotkeeper_tests::{Fault, Function, days, minutes, scenario, start_time};
 
 use super::*;
 
 /// An On-Demand instance whose plain gp2 disks would go with it.
-async fn running_server(world: &World) -> Instance {
-    let parameters = [
+async fn running_server(world: &World, changes: &[(&str, &str)]) -> Instance {
+    let mut parameters = BTreeMap::from([
         ("ImageId", known::IMAGE_X86),
         ("InstanceType", "m5.large"),
         ("SubnetId", known::SUBNET_A),
@@ -19,14 +21,19 @@ async fn running_server(world: &World) -> Instance {
         ("BlockDeviceMapping.1.Ebs.VolumeType", "gp2"),
         ("MinCount", "1"),
         ("MaxCount", "1"),
-    ];
-    let id = world.outside("RunInstances", &parameters).text("instanceId").expect("an id");
+    ]);
+    parameters.extend(changes.iter().copied());
+    let id = world.outside("RunInstances", &Vec::from_iter(parameters)).text("instanceId").expect("an id");
     world.run_for(minutes(2)).await;
     world.instance(&id)
 }
 
 pub async fn opted_in_server(world: &World) -> Instance {
-    let server = running_server(world).await;
+    opted_in_server_with(world, &[]).await
+}
+
+pub async fn opted_in_server_with(world: &World, changes: &[(&str, &str)]) -> Instance {
+    let server = running_server(world, changes).await;
     itertools::chain!([&server.id], &server.volume_ids, &server.interface_ids)
         .for_each(|id| opt_in(world, id));
     server
@@ -52,6 +59,25 @@ fn an_import_restarts_nothing_and_the_first_move_brings_disks_address_and_settin
         assert_eq!([&new["Lifecycle"], &new["PrivateIp"]], ["spot", &server.private_ip]);
         assert_eq!(instance(world, &new).options.key_name, server.options.key_name);
         assert_eq!((user_data_runs(world).len(), world.calls_to("RegisterImage").len()), (1, 0));
+    });
+}
+
+#[test]
+fn an_import_keeps_its_cpu_credits_for_as_long_as_its_type_is_burstable() {
+    scenario(async |world| {
+        let burstable = [("InstanceType", "t3.small"), ("CreditSpecification.CpuCredits", "standard")];
+        let server = opted_in_server_with(world, &burstable).await;
+        let declared = importing(&server, json!({"InstanceTypes": ["t3.small"]}));
+        let contrary = merged(declared.clone(), json!({"CreditSpecification": {"CPUCredits": "unlimited"}}));
+        fail_to_create(world, contrary).await.assert_mentions(&["CPUCredits", "standard"]);
+
+        let node = create(world, declared).await;
+        let mut node = after(world, "Recycle", &node).await;
+        assert_ne!(node["InstanceId"], server.id);
+        assert_eq!(instance(world, &node).options.cpu_credits, Some(CpuCredits::Standard));
+
+        world.update(&mut node, json!({"InstanceTypes": ["m5.large"]})).await;
+        assert_eq!(instance(world, &node).instance_type, "m5.large");
     });
 }
 
@@ -97,7 +123,7 @@ fn imported_disks_stay_the_nodes_through_a_change_of_zone_and_the_removal_of_imp
 #[test]
 fn what_is_not_opted_in_or_contradicts_the_instance_is_refused_and_nothing_changes() {
     scenario(async |world| {
-        let server = running_server(world).await;
+        let server = running_server(world, &[]).await;
         let failed = fail_to_create(world, importing(&server, json!({}))).await;
         failed.assert_mentions(&[
             &server.id,

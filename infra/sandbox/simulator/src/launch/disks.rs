@@ -3,15 +3,12 @@
 use itertools::Itertools;
 
 use super::{EbsSpec, MappingSpec};
-use crate::known::{ACCOUNT, REGION};
+use crate::known::{ACCOUNT, AWS_EBS_KEY, REGION};
 use crate::model::VolumeType::*;
 use crate::model::*;
 use crate::wire::Outcome;
 use crate::world::VolumePlan;
 use crate::{ApiError, Simulator};
-
-/// The id of the key that AWS manages for EBS.
-const DEFAULT_KEY: &str = "00000000-0000-4000-8000-000000000eb5";
 
 #[derive(Clone, Debug)]
 pub(crate) struct PlannedVolume {
@@ -146,7 +143,7 @@ impl Simulator {
         let kms_key = match (ebs.encrypted, &ebs.kms_key_id) {
             (Some(true), Some(key)) => Some(key_arn(key)),
             (Some(true), None) => {
-                inherited.or_else(|| Some(key_arn(self.default_ebs_key.as_deref().unwrap_or(DEFAULT_KEY))))
+                inherited.or_else(|| Some(key_arn(self.default_ebs_key.as_deref().unwrap_or(AWS_EBS_KEY))))
             }
             (_, Some(_)) => {
                 let message = "The parameter [KmsKeyId] requires the parameter Encrypted to be set.";
