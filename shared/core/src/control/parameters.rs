@@ -13,6 +13,9 @@ const CHANGE_TAKES: TimeDelta = seconds(300);
 
 const LONGEST_PAUSE: TimeDelta = seconds(1800);
 
+/// The execution waits out a shorter pause itself. The sweep would leave an old address in SSM for this long.
+const SWEEP_PERIOD: TimeDelta = seconds(60);
+
 /// Adds to a finished plan, so that neither its verdict nor its status depends on SSM.
 pub(super) fn publish(record: &mut Record, observed: &Observed, conclusion: &mut Conclusion, now: Time) {
     let status = &record.status;
@@ -31,7 +34,11 @@ pub(super) fn publish(record: &mut Record, observed: &Observed, conclusion: &mut
     let calls = parameters.calls(&path, &wanted);
     match parameters.retry_at(LONGEST_PAUSE).filter(|at| now < *at) {
         _ if calls.is_empty() => {}
-        Some(at) => conclusion.remind_at = conclusion.remind_at.into_iter().chain([at]).min(),
+        Some(at) => {
+            let timer =
+                if at - now < SWEEP_PERIOD { &mut conclusion.look_at } else { &mut conclusion.remind_at };
+            *timer = (*timer).into_iter().chain([at]).min();
+        }
         None => {
             let detail = format!("They are {}.", parameters.send(&calls).join(", "));
             let note =

@@ -65,6 +65,21 @@ fn an_attribute_that_has_lost_its_value_has_no_parameter() {
 }
 
 #[test]
+fn one_failed_write_is_repeated_in_seconds_whenever_the_next_sweep_is() {
+    for delay in [0, 20, 40] {
+        scenario(async |world| {
+            world.run_for(seconds(delay)).await;
+            world.inject(Fault::Throttle, Call::writes_attributes);
+            let server = create(world, json!({})).await;
+            world.settle().await;
+            assert_are_live(world, &server).await;
+            let writes = world.calls_to("PutParameter");
+            assert!(between(writes[0].time, writes[writes.len() - 1].time) < seconds(15), "{delay}");
+        });
+    }
+}
+
+#[test]
 fn an_outage_of_ssm_holds_up_no_create_and_no_recovery_and_is_made_up_for() {
     for fault in [Fault::Hang, Fault::Throttle, Fault::LoseReply] {
         scenario(async |world| {
