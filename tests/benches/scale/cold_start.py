@@ -4,6 +4,7 @@ Usage: cold_start.py FOLDER BINARY, where FOLDER holds recording.json. Prints ea
 """
 
 import json
+import os
 import queue
 import re
 import ssl
@@ -110,7 +111,15 @@ def cold_start(command: list[str], environment: dict[str, str]) -> tuple[float, 
     return end - start, int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) / 1024
 
 
+def drop_from_page_cache(path: str) -> None:
+    """Linux can map a file that a linker has just written in larger pieces, which count as resident."""
+    with open(path, "rb") as file:
+        os.fsync(file)
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
 def main() -> None:
+    drop_from_page_cache(sys.argv[2])
     tls, bundle = make_certificate()
     environment = {
         "AWS_EC2_METADATA_DISABLED": "true",
