@@ -212,7 +212,7 @@ impl StackRequest {
         StackSlot {
             stack_id: self.caller.stack_id.clone(),
             logical_id: self.caller.logical_id.clone(),
-            last_request: Some(awaited.since),
+            last_request: Some(self.sent_at()),
             unconfirmed: Some(Unconfirmed { since: awaited.since, taken_over, failed: false }),
         }
     }
@@ -239,11 +239,12 @@ impl StackRequest {
                 _ => self.failure(&format!("{} does not belong to this stack.", record.id)),
             });
         };
-        // The stack can go on between the moment that it was asked and this write.
-        if stack.last_request > Some(awaited.since) {
+        // The stack may have gone on since it was asked, and its events cannot tell apart two updates within
+        // `CLOCK_SKEW`. The requests' dates come from one clock.
+        if stack.last_request > Some(self.sent_at()) {
             return FollowUp::Nothing;
         }
-        stack.last_request = Some(awaited.since);
+        stack.last_request = Some(self.sent_at());
         match self.verb {
             Verb::Delete => self.delete(record, awaited),
             Verb::Create | Verb::Update => return self.propose(record, awaited),

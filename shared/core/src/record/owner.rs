@@ -13,7 +13,7 @@ use crate::cloud::{StackEvent, StackStatus};
 pub struct StackSlot {
     pub stack_id: String,
     pub logical_id: String,
-    /// When the stack began its latest request. An earlier request is refused.
+    /// The date of the stack's latest request. An earlier request changes nothing.
     pub last_request: Option<Time>,
     /// Present until the stack operation that asked for the resource has completed.
     pub unconfirmed: Option<Unconfirmed>,

@@ -111,6 +111,29 @@ fn an_update_that_arrives_after_its_rollback_changes_nothing_even_during_the_nex
     });
 }
 
+/// The stack's events cannot tell the two apart, as the update's date is within the clocks' skew of its failure.
+#[test]
+fn an_update_that_is_cancelled_within_a_second_does_not_replace_its_own_rollback() {
+    for kind in [Kind::SpotRequest, Kind::StatefulNode, Kind::SpotGroup] {
+        scenario(async |world| {
+            let resource = world.create(kind, properties_of(kind)).await;
+            let wanted =
+                Resource { properties: resource.with(json!({"Tags": {"a": "1"}})), ..resource.clone() };
+            let update = resource.update_request(&wanted.properties);
+            world.hold(Phase::Unfinished, &update);
+            world.run_for(seconds(1)).await;
+
+            let rollback = wanted.update_request(&resource.properties);
+            world.send_in(Phase::Rollback, &rollback);
+            world.run_for(seconds(1) / 5).await;
+            world.redeliver(&update);
+            assert!(world.reply_to(&rollback).await.succeeded());
+            world.settle().await;
+            assert!(!world.running(&resource)[0].tags.contains_key("a"));
+        });
+    }
+}
+
 #[test]
 fn a_late_duplicate_of_an_earlier_update_spares_the_replacement_that_followed_it() {
     scenario(async |world| {
