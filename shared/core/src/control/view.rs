@@ -61,6 +61,7 @@ pub fn describe(record: &Record, observed: &Observed, now: Time) -> Value {
         "InstanceTypes": chosen_types.filter(|types| !types.is_empty()),
         "Weights": group.map(|group| &group.weights).filter(|weights| !weights.is_empty()),
         "Protected": group.map(|group| &group.protected).filter(|ids| !ids.is_empty()),
+        "Spares": group.map(|group| group.spares).filter(|units| *units > 0),
         "Instances": instances,
         "Backups": (!backups.is_empty()).then_some(backups),
         "Kept": (!kept.is_empty()).then_some(kept),

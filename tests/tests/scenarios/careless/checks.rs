@@ -8,7 +8,7 @@ use spotkeeper_simulator::{Lineage, Simulator, SpotRequest, SpotRequestType, Vol
 use spotkeeper_tests::{Kind, minutes};
 
 use super::User;
-use super::declared::{Declared, OWNER, Stack};
+use super::declared::{Declared, Difference, OWNER, Stack};
 use super::templates::USER_DATA;
 
 /// How many sweeps spotkeeper gets to hear of something and act on it.
@@ -28,7 +28,7 @@ impl User<'_> {
     pub fn track_data(&mut self) {
         let ec2 = self.world.ec2();
         let lineages: BTreeMap<_, _> = every_volume(&ec2).map(|it| (&it.id, it.contents.lineage)).collect();
-        for Declared { resource, disks, .. } in &self.resources {
+        for Declared { resource, disks, updated_at, .. } in &mut self.resources {
             let is_own = |id| ec2.instance(id).is_some_and(|it| it.tags.get(OWNER) == Some(&resource.id));
             for boot in ec2.boots().iter().filter(|boot| is_own(&boot.instance_id)) {
                 // The roots of requests, of groups and of stand-ins are declared to go with their instances.
@@ -36,6 +36,9 @@ impl User<'_> {
                 let is_kept = resource.kind == Kind::StatefulNode
                     && !boot.data_volume_ids.is_empty()
                     && boot.ran_user_data.as_deref().is_some_and(|it| USER_DATA.contains(&it));
+                if is_kept && boot.started_at >= *updated_at {
+                    disks.learn_root(&ec2, boot.root_lineage, &resource.properties);
+                }
                 let written = boot.data_volume_ids.iter().filter_map(|id| lineages[id]);
                 for data in written.chain(is_kept.then_some(boot.root_lineage)).chain(disks.data()) {
                     self.data.entry(data).or_insert_with(|| resource.id.clone());
@@ -74,7 +77,7 @@ impl User<'_> {
                 && ["running", "attached", "paused", "deleted"]
                     .iter()
                     .any(|state| described["State"] == *state);
-            let Some(difference) = self.difference(&self.resources[index]).filter(|_| claims_to_be_met)
+            let Some(difference) = self.difference(&self.resources[index]).await.filter(|_| claims_to_be_met)
             else {
                 return;
             };
@@ -103,13 +106,19 @@ impl User<'_> {
         }
     }
 
-    pub fn difference(&self, declared: &Declared) -> Option<String> {
-        self.world.control(|ec2| declared.difference(ec2, &self.resources))
+    pub async fn difference(&self, declared: &Declared) -> Option<String> {
+        match self.world.control(|ec2| declared.difference(ec2, &self.resources))? {
+            Difference::Surplus(count) => {
+                let allowed = declared.allowed_surplus(&self.world.describe(&declared.resource).await);
+                (count > allowed).then(|| format!("it has {} instances too many", count - allowed))
+            }
+            Difference::Other(what) => Some(what),
+        }
     }
 
     /// To be called as a SUCCESS arrives.
     pub async fn check_success(&self, declared: &Declared) {
-        if let Some(difference) = self.difference(declared) {
+        if let Some(difference) = self.difference(declared).await {
             self.fail(&declared.resource.id, format!("invariant 4: it answered SUCCESS, but {difference}"))
                 .await;
         }

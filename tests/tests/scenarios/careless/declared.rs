@@ -4,7 +4,7 @@ use chrono::{DateTime, Utc};
 use itertools::Itertools;
 use serde_json::Value;
 use spotkeeper_simulator::{AttachmentState, Instance, Simulator};
-use spotkeeper_tests::{Kind, Resource, seconds};
+use spotkeeper_tests::{Kind, Resource, seconds, start_time};
 
 use super::disks::Disks;
 use super::templates::{ATTACHMENT_DEVICE, devices};
@@ -20,6 +20,8 @@ pub struct Declared {
     /// `None` after a rollback of `DesiredState`, which may or may not have overridden a command.
     pub paused: Option<bool>,
     pub disks: Disks,
+    /// When an update last completed.
+    pub updated_at: DateTime<Utc>,
 }
 
 #[derive(Clone)]
@@ -37,6 +39,13 @@ pub enum Stack {
     Gone,
 }
 
+#[derive(Debug)]
+pub enum Difference {
+    /// It runs this many instances beyond those that are declared.
+    Surplus(usize),
+    Other(String),
+}
+
 impl Declared {
     pub fn new(resource: Resource) -> Self {
         Self {
@@ -45,6 +54,7 @@ impl Declared {
             previous: None,
             paused: Some(false),
             disks: Disks::default(),
+            updated_at: start_time(),
         }
     }
 
@@ -56,10 +66,10 @@ impl Declared {
     }
 
     /// How EC2 differs from the declaration, if it does. `others` has an attachment's target.
-    pub fn difference(&self, ec2: &Simulator, others: &[Self]) -> Option<String> {
+    pub fn difference(&self, ec2: &Simulator, others: &[Self]) -> Option<Difference> {
         let (properties, instances) = (&self.resource.properties, self.instances(ec2));
         let wanted = match self.resource.kind {
-            Kind::VolumeAttachment => return self.attachment_difference(ec2, others),
+            Kind::VolumeAttachment => return self.attachment_difference(ec2, others).map(Difference::Other),
             Kind::SpotGroup => properties["Capacity"]["Target"].as_u64().expect("a target") as usize,
             _ if self.paused.is_none() && instances.is_empty() => 0,
             _ => usize::from(self.paused != Some(true)),
@@ -71,12 +81,28 @@ impl Declared {
         let staying = instances.iter().filter(stays).count();
         let first_wrong = wrong.iter().find(|it| stays(it) || right.len() < wanted);
         match first_wrong {
-            Some(it) => Some(format!("{} has {}", it.id, self.instance_difference(ec2, it)?)),
-            None if right.len() < wanted || staying > wanted && !self.is_moving_by_choice(&instances) => {
-                Some(format!("it has {} instances, not {wanted}", instances.len()))
+            Some(it) => {
+                Some(Difference::Other(format!("{} has {}", it.id, self.instance_difference(ec2, it)?)))
+            }
+            None if right.len() < wanted => {
+                Some(Difference::Other(format!("it has {} instances, not {wanted}", instances.len())))
+            }
+            None if staying > wanted && !self.is_moving_by_choice(&instances) => {
+                Some(Difference::Surplus(staying - wanted))
             }
             None => None,
         }
+    }
+
+    /// What a group may run beyond its target: the spares that it reports, within their limits, or else the members
+    /// that are starting in place of others.
+    pub fn allowed_surplus(&self, described: &Value) -> usize {
+        let capacity = |name| self.resource.properties["Capacity"][name].as_u64().unwrap_or(0) as usize;
+        let (target, maximum) = (capacity("Target"), capacity("Maximum"));
+        let spares = described["Spares"].as_u64().unwrap_or(0) as usize;
+        let members = described["Instances"].as_array().into_iter().flatten();
+        let starting = members.filter(|it| it["Phase"] == "starting").count();
+        spares.min(maximum - target).max(starting).min(target)
     }
 
     /// A return to Spot launches the new instance first.

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 use spotkeeper_simulator::{Lineage, Simulator};
 
+use super::checks::every_volume;
 use super::templates::devices;
 
 const ROOT: &str = "/dev/xvda";
@@ -37,6 +38,15 @@ impl Disks {
             (expected != data)
                 .then(|| format!("{instance} has {volume} at {device}, with {data:?} and not {expected:?}"))
         })
+    }
+
+    /// A root that boots from the declared image is the node's, even if a pause or a rollback comes before it is seen serving.
+    pub fn learn_root(&mut self, ec2: &Simulator, data: Lineage, properties: &Value) {
+        let copies = every_volume(ec2).filter(|it| it.contents.lineage == Some(data));
+        let mut systems = copies.filter_map(|it| it.contents.system.as_ref());
+        if systems.any(|system| properties["ImageId"] == system.image_id) {
+            self.0.entry(ROOT.to_owned()).or_insert(data);
+        }
     }
 
     pub fn data(&self) -> impl Iterator<Item = Lineage> + '_ {

@@ -51,7 +51,7 @@ impl User<'_> {
         let described = self.world.describe(&resource).await;
         self.check_disks(index, &described).await;
         // A rollback may succeed with a resource that is no worse off than it was, so only one that was well is judged.
-        let was_well = described["Settled"] == true && self.difference(&before).is_none();
+        let was_well = described["Settled"] == true && self.difference(&before).await.is_none();
 
         let (began, mut late) = (self.world.now(), None);
         let rollback = match ending {
@@ -168,6 +168,7 @@ impl Declared {
             }),
             paused: if is_reordered { Some(to["DesiredState"] == "paused") } else { self.paused },
             disks: self.disks.after_update(from, to, restored),
+            updated_at: now,
             resource,
         }
     }

@@ -129,7 +129,9 @@ fn spares_cover_a_loss_show_their_cost_and_go_once_the_pools_have_been_calm() {
         let group = slow_group(world, 20).await;
         world.run_until("it has spares", || healthy(world) > 6).await;
         world.settle().await;
-        let reason = world.describe(&group).await["Reason"].to_string();
+        let described = world.describe(&group).await;
+        assert_eq!(described["Spares"], healthy(world) - 6);
+        let reason = described["Reason"].to_string();
         assert!(
             reason.contains("6 of 6 members are healthy") && reason.contains("as spares, for $0."),
             "{reason}"
