@@ -13,7 +13,7 @@ use crate::errors::{Error, unless, within};
 use crate::lookup::PATIENCE;
 
 const AWS_EBS_KEY: &str = "alias/aws/ebs";
-/// IAM throttles an account at few calls a second.
+/// `doctor` asks about every profile and key in use, and a burst of them could be throttled.
 const AT_ONCE: usize = 8;
 
 impl Observer {

@@ -30,11 +30,10 @@ impl Observer {
         let reads = kinds::proposal_reads(record, spec, existing.as_ref().map(|existing| &existing.instance));
         let named = Box::pin(self.observe_all(&reads)).await?;
         let existing = existing.map(|existing| with_volumes(existing, &named));
-        let Some(declared) = spec.launch() else { return Ok(Lookup { named, ..Lookup::default() }) };
-
-        let pinned = record.revision.as_ref().and_then(|revision| revision.pins.imported.as_deref());
-        let imported = existing.as_ref().map(|existing| &existing.launch).or(pinned);
-        let launch = imported.map_or_else(|| declared.clone(), |imported| declared.over(imported));
+        if spec.launch().is_none() {
+            return Ok(Lookup { named, ..Lookup::default() });
+        }
+        let launch = record.proposed_launch(spec, existing.as_ref());
         let version = match &launch.launch_template {
             Some(reference) => aws.describe_template(reference).await?,
             None => None,

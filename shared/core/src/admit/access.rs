@@ -18,10 +18,7 @@ pub fn access_query(record: &Record, spec: &Spec, lookup: &Lookup) -> AccessQuer
         return AccessQuery::default();
     }
     let current = record.revision.as_ref().map(Revision::launch).unwrap_or_default();
-    let pinned = record.revision.as_ref().and_then(|revision| revision.pins.imported.as_deref());
-    let imported = lookup.existing.as_ref().map(|existing| &existing.launch).or(pinned);
-    let declared = spec.launch().cloned().unwrap_or_default();
-    let launch = imported.map_or_else(|| declared.clone(), |imported| declared.over(imported));
+    let launch = record.proposed_launch(spec, lookup.existing.as_ref());
 
     let is_new_template = launch.launch_template != current.launch_template;
     let profile = launch.iam_instance_profile.as_ref();

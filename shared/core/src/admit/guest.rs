@@ -8,7 +8,7 @@ use crate::spec::{Launch, Product, Spec};
 
 pub fn check(findings: &mut Findings, spec: &Spec, pins: &Pins) {
     let (record, Some(declared)) = (findings.record, spec.launch()) else { return };
-    let launch = pins.imported.as_ref().map_or_else(|| declared.clone(), |imported| declared.over(imported));
+    let launch = spec.launch_over(pins.imported.as_deref());
     let kept_root = match &record.kind_state {
         KindState::Node(node) => node.root.as_ref().filter(|root| root.epoch == pins.root_epoch),
         _ => None,

@@ -20,7 +20,7 @@ pub fn pin(findings: &mut Findings, spec: &Spec, mut imported: Option<Box<Launch
     if let Some(imported) = imported.as_mut().filter(|_| !declared.volumes.is_empty()) {
         imported.volumes.clear();
     }
-    let launch = imported.as_ref().map_or_else(|| declared.clone(), |imported| declared.over(imported));
+    let launch = spec.launch_over(imported.as_deref());
     let unchanged = current.filter(|current| current.launch().launch_template == launch.launch_template);
     let template = unchanged.map_or_else(|| lookup.template.clone(), |current| current.pins.template.clone());
     match &template {

@@ -7,15 +7,14 @@ use crate::record::{Event, Record, State};
 
 /// Whether the pending operation is a rollback that may succeed although the resource is not as declared.
 pub(super) fn is_no_worse_off(record: &mut Record, conclusion: &Conclusion, now: Time) -> bool {
-    let Some(operation) = record.operation.as_ref().filter(|operation| operation.rolls_back) else {
-        return false;
-    };
+    let rollback = record.operation.as_ref().filter(|operation| operation.rolls_back);
+    let (Some(operation), Some(before)) = (rollback, record.shortfall) else { return false };
     let lacks_capacity = matches!(conclusion.state, State::Holding | State::Degraded)
         || record.ledger.launch_failures.is_some();
     let has_done_what_it_can = conclusion.failure.is_some()
         || operation.deadline <= now
-        || lacks_capacity && conclusion.actions.is_empty();
-    let no_worse = record.shortfall.is_some_and(|before| record.serving(before.at) >= before.serving);
+        || lacks_capacity && conclusion.actions.is_empty() && !record.has_unfinished_launches(before.at);
+    let no_worse = record.serving(before.at) >= before.serving;
     if has_done_what_it_can && no_worse {
         let reason = "The previous properties are back, and are still not met, as before the update:";
         record.note(now, Event::Noticed, format!("{reason} {}", conclusion.reason));

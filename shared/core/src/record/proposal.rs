@@ -2,10 +2,10 @@
 
 use chrono::TimeDelta;
 
-use super::{Member, Record, Revision, Shortfall, State};
+use super::{Member, Phase, Record, Revision, Shortfall, State};
 use crate::Time;
-use crate::cloud::ImageFacts;
-use crate::spec::Spec;
+use crate::cloud::{Existing, ImageFacts};
+use crate::spec::{Launch, Spec};
 
 impl Record {
     pub(crate) fn had_before(&self, spec: &Spec) -> bool {
@@ -36,6 +36,12 @@ impl Record {
         current.pins.other_image.as_ref().filter(|_| is_same).map(|other| &other.image)
     }
 
+    /// A proposal's launch settings, with those of the instance that it imports, or that was imported before.
+    pub fn proposed_launch(&self, spec: &Spec, existing: Option<&Existing>) -> Launch {
+        let pinned = self.revision.as_ref().and_then(|revision| revision.pins.imported.as_deref());
+        spec.launch_over(existing.map(|existing| &existing.launch).or(pinned))
+    }
+
     /// What a proposal's `ImportFrom` names, while there is still something to import.
     pub fn to_import<'a>(&self, spec: &'a Spec) -> Option<&'a str> {
         spec.import_from().filter(|_| self.revision.is_none())
@@ -49,10 +55,23 @@ impl Record {
 
     /// Instances that serve, leaving out those launched from other properties since `since`. For an attachment, 1 or 0.
     pub(crate) fn serving(&self, since: Time) -> usize {
-        let launch = self.revision.as_ref().map(Revision::launch_digests).unwrap_or_default();
-        let belongs = |member: &Member| member.launched_at <= since || launch.contains(&member.launch);
-        let members = self.ledger.members.values().filter(|it| it.counts() && it.is_healthy() && belongs(it));
-        members.count() + usize::from(self.status.state == State::Attached)
+        let is_as_declared = self.is_as_declared();
+        let members = self.ledger.members.values().filter(|it| it.counts() && it.is_healthy());
+        members.filter(|it| it.launched_at <= since || is_as_declared(it)).count()
+            + usize::from(self.status.state == State::Attached)
+    }
+
+    /// Whether an instance that was launched since then is still starting, or is from other properties.
+    pub(crate) fn has_unfinished_launches(&self, since: Time) -> bool {
+        let is_as_declared = self.is_as_declared();
+        let mut launched = self.ledger.members.values().filter(|it| it.launched_at > since);
+        launched.any(|it| it.phase == Phase::Starting || !is_as_declared(it))
+    }
+
+    fn is_as_declared(&self) -> impl Fn(&Member) -> bool {
+        let revision = self.revision.as_ref();
+        let launch = revision.map(Revision::launch_digests).unwrap_or_default();
+        move |member| launch.contains(&member.launch) && revision.is_some_and(|it| it.allows(member))
     }
 }
 

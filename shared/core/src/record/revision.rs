@@ -69,9 +69,7 @@ pub struct OtherImage {
 
 impl Revision {
     pub fn launch(&self) -> Launch {
-        let declared = self.spec.launch().cloned().unwrap_or_default();
-        let mut launch =
-            self.pins.imported.as_ref().map_or_else(|| declared.clone(), |imported| declared.over(imported));
+        let mut launch = self.spec.launch_over(self.pins.imported.as_deref());
         for (device, ebs) in &self.pins.mapped_volumes {
             if launch.volumes.iter().all(|entry| entry.device.slot() != device.slot()) {
                 launch.volumes.push(DataVolume {

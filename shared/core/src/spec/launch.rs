@@ -63,7 +63,7 @@ impl Launch {
     }
 
     /// These settings, with the gaps filled from `base`.
-    pub fn over(&self, base: &Self) -> Self {
+    pub(super) fn over(&self, base: &Self) -> Self {
         let (own, base) = (self.clone(), base.clone());
         Self {
             image_id: own.image_id,

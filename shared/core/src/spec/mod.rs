@@ -136,6 +136,12 @@ impl Spec {
         }
     }
 
+    /// Its launch settings, with what it leaves out taken from an imported instance.
+    pub fn launch_over(&self, imported: Option<&Launch>) -> Launch {
+        let declared = self.launch().cloned().unwrap_or_default();
+        imported.map(|imported| declared.over(imported)).unwrap_or(declared)
+    }
+
     pub fn launch(&self) -> Option<&Launch> {
         match self {
             Self::SpotRequest(spec) => Some(&spec.launch),

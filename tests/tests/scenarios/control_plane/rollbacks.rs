@@ -1,5 +1,6 @@
 //! An update or a rollback that cannot be met says so.
 
+use itertools::Itertools;
 use serde_json::json;
 use spotkeeper_simulator::{Market, Pools};
 use spotkeeper_tests::{Kind, Resource, World, merged, minutes, scenario};
@@ -52,6 +53,29 @@ fn a_rollback_that_leaves_it_worse_off_fails_and_can_be_continued_once_it_is_met
             world.settle().await;
             assert!(!world.running(&resource).is_empty());
             world.continue_update_rollback(&mut resource).await.unwrap();
+        });
+    }
+}
+
+#[test]
+fn a_rollback_waits_for_capacity_while_an_instance_of_the_update_serves() {
+    let capacity_returns = async |world: &World| {
+        world.run_for(minutes(3)).await;
+        set_capacity(world, None);
+    };
+    for kind in [Kind::StatefulNode, Kind::SpotGroup] {
+        scenario(async |world| {
+            let mut resource = create(world, kind).await;
+            lose_every_instance(world, &resource).await;
+            let update = world.attempt_update(&mut resource, json!({"InstanceTypes": ["m6i.large"]}));
+            let updated = futures::join!(update, capacity_returns(world)).0.unwrap();
+
+            set_capacity(world, Some(0));
+            let rollback = async {
+                world.roll_back(&mut resource, &updated).await.unwrap();
+                world.running(&updated).into_iter().map(|it| it.instance_type).dedup().collect_vec()
+            };
+            assert_eq!(futures::join!(rollback, capacity_returns(world)).0, ["m5.large"]);
         });
     }
 }
