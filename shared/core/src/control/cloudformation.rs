@@ -212,7 +212,8 @@ impl StackRequest {
         StackSlot {
             stack_id: self.caller.stack_id.clone(),
             logical_id: self.caller.logical_id.clone(),
-            last_request: Some(self.sent_at()),
+            last_request: Some(awaited.since),
+            last_sent: Some(self.sent_at()),
             unconfirmed: Some(Unconfirmed { since: awaited.since, taken_over, failed: false }),
         }
     }
@@ -239,12 +240,12 @@ impl StackRequest {
                 _ => self.failure(&format!("{} does not belong to this stack.", record.id)),
             });
         };
-        // The stack may have gone on since it was asked, and its events cannot tell apart two updates within
-        // `CLOCK_SKEW`. The requests' dates come from one clock.
-        if stack.last_request > Some(self.sent_at()) {
+        // The stack can go on between the moment that it was asked and this write.
+        let (since, sent) = (Some(awaited.since), Some(self.sent_at()));
+        if stack.last_request > since || stack.last_sent > sent {
             return FollowUp::Nothing;
         }
-        stack.last_request = Some(self.sent_at());
+        (stack.last_request, stack.last_sent) = (since, sent);
         match self.verb {
             Verb::Delete => self.delete(record, awaited),
             Verb::Create | Verb::Update => return self.propose(record, awaited),

@@ -13,8 +13,11 @@ use crate::cloud::{StackEvent, StackStatus};
 pub struct StackSlot {
     pub stack_id: String,
     pub logical_id: String,
-    /// The date of the stack's latest request. An earlier request changes nothing.
+    /// When the stack began its latest request. An earlier request is refused.
     pub last_request: Option<Time>,
+    /// That request's own date. The stack's events look the same to an update and to a rollback that follows at once.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub last_sent: Option<Time>,
     /// Present until the stack operation that asked for the resource has completed.
     pub unconfirmed: Option<Unconfirmed>,
 }

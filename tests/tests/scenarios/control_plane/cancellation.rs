@@ -113,7 +113,7 @@ fn an_update_that_arrives_after_its_rollback_changes_nothing_even_during_the_nex
 
 /// The stack's events cannot tell the two apart, as the update's date is within the clocks' skew of its failure.
 #[test]
-fn an_update_that_is_cancelled_within_a_second_does_not_replace_its_own_rollback() {
+fn an_update_that_is_cancelled_after_a_second_does_not_replace_its_own_rollback() {
     for kind in [Kind::SpotRequest, Kind::StatefulNode, Kind::SpotGroup] {
         scenario(async |world| {
             let resource = world.create(kind, properties_of(kind)).await;
