@@ -94,15 +94,15 @@ impl Declared {
         }
     }
 
-    /// What a group may run beyond its target: the spares that it reports, within their limits, or else the members
-    /// that are starting in place of others.
+    /// What a group may run beyond its target: the spares that it reports, within their limits, or else the one
+    /// member at a time that starts in place of another.
     pub fn allowed_surplus(&self, described: &Value) -> usize {
         let capacity = |name| self.resource.properties["Capacity"][name].as_u64().unwrap_or(0) as usize;
         let (target, maximum) = (capacity("Target"), capacity("Maximum"));
         let spares = described["Spares"].as_u64().unwrap_or(0) as usize;
-        let members = described["Instances"].as_array().into_iter().flatten();
-        let starting = members.filter(|it| it["Phase"] == "starting").count();
-        spares.min(maximum - target).max(starting).min(target)
+        let mut members = described["Instances"].as_array().into_iter().flatten();
+        let is_moving = members.any(|it| it["Phase"] == "starting" && it["State"] == "running");
+        spares.min(maximum - target).max(usize::from(is_moving)).min(target)
     }
 
     /// A return to Spot launches the new instance first.
