@@ -30,7 +30,11 @@ pub fn plan(record: &mut Record, observed: &Observed, execution: &str, now: Time
             record.keep_working(execution, Next::Step(step), now)
         }
         None if outdated => record.keep_working(execution, Next::Poll, now),
-        None => record.rest(execution, conclusion.look_at, conclusion.remind_at, now),
+        None => {
+            let verdict_at = rollback::waits_until(record).filter(|at| now < *at);
+            let look_at = conclusion.look_at.into_iter().chain(verdict_at).min();
+            record.rest(execution, look_at, conclusion.remind_at, now)
+        }
     };
     (next, shared)
 }

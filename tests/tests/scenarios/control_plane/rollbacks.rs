@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use serde_json::json;
 use spotkeeper_simulator::{Market, Pools};
-use spotkeeper_tests::{Kind, Resource, World, merged, minutes, scenario};
+use spotkeeper_tests::{Fault, Kind, Resource, Service, World, merged, minutes, scenario, seconds};
 
 use super::properties_of;
 
@@ -57,20 +57,48 @@ fn a_rollback_that_leaves_it_worse_off_fails_and_can_be_continued_once_it_is_met
     }
 }
 
+async fn capacity_returns(world: &World) {
+    world.run_for(minutes(3)).await;
+    set_capacity(world, None);
+}
+
+/// A resource that was down, and the update that gave it instances of another type. Capacity then runs out again.
+async fn updated_while_down(world: &World, kind: Kind) -> (Resource, Resource) {
+    let mut resource = create(world, kind).await;
+    lose_every_instance(world, &resource).await;
+    let update = world.attempt_update(&mut resource, json!({"InstanceTypes": ["m6i.large"]}));
+    let updated = futures::join!(update, capacity_returns(world)).0.unwrap();
+    set_capacity(world, Some(0));
+    (resource, updated)
+}
+
 #[test]
-fn a_rollback_waits_for_capacity_while_an_instance_of_the_update_serves() {
-    let capacity_returns = async |world: &World| {
-        world.run_for(minutes(3)).await;
-        set_capacity(world, None);
-    };
+fn a_rollback_that_waits_in_vain_succeeds_before_the_sweep_could_fail_it() {
     for kind in [Kind::StatefulNode, Kind::SpotGroup] {
         scenario(async |world| {
-            let mut resource = create(world, kind).await;
-            lose_every_instance(world, &resource).await;
-            let update = world.attempt_update(&mut resource, json!({"InstanceTypes": ["m6i.large"]}));
-            let updated = futures::join!(update, capacity_returns(world)).0.unwrap();
+            let (mut resource, updated) = updated_while_down(world, kind).await;
+            let began = world.now();
+            let no_pass_can_read_at_the_deadline = async {
+                world.run_for(seconds(770)).await;
+                world.inject_always(Fault::Throttle, |call| call.service == Service::Ec2);
+                world.run_for(minutes(2)).await;
+                world.heal();
+            };
+            let rollback = async {
+                world.roll_back(&mut resource, &updated).await.unwrap();
+                assert!(world.now() > began + minutes(11));
+            };
+            futures::join!(rollback, no_pass_can_read_at_the_deadline);
+            world.assert_history_mentions(&resource, &["still not met, as before the update"]).await;
+        });
+    }
+}
 
-            set_capacity(world, Some(0));
+#[test]
+fn a_rollback_waits_for_capacity_while_an_instance_of_the_update_serves() {
+    for kind in [Kind::StatefulNode, Kind::SpotGroup] {
+        scenario(async |world| {
+            let (mut resource, updated) = updated_while_down(world, kind).await;
             let rollback = async {
                 world.roll_back(&mut resource, &updated).await.unwrap();
                 world.running(&updated).into_iter().map(|it| it.instance_type).dedup().collect_vec()

@@ -74,6 +74,27 @@ fn without_auto_healing_an_ill_member_is_reported_and_holds_up_no_update() {
 }
 
 #[test]
+fn without_auto_healing_a_member_that_never_became_healthy_holds_up_no_rollback() {
+    quickly(async |world| {
+        let mut group =
+            create_tier(world, 2, merged(impatient(), json!({"HealthCheck": {"AutoHealing": false}}))).await;
+        let ill = ids(world).remove(0);
+        set_health(world, &ill, Health::NotServing);
+        until_state(world, &group, "degraded").await;
+        let updated = world.attempt_update(&mut group, json!({"Tags": {"team": "a"}})).await.unwrap();
+
+        world.outside("TerminateInstances", &[("InstanceId.1", &ill)]);
+        world.run_until("it is replaced", || launches(world) == 3).await;
+        set_health(world, &ids(world)[1], Health::NotServing);
+        world.run_for(minutes(5)).await;
+        let began = world.now();
+        world.roll_back(&mut group, &updated).await.unwrap();
+        assert!(world.now() < began + minutes(1));
+        assert_eq!((healthy(world), launches(world)), (1, 3));
+    });
+}
+
+#[test]
 fn when_every_member_fails_one_batch_is_tried_three_times_and_the_rest_are_kept() {
     quickly(async |world| {
         let group = create_tier(world, 10, impatient()).await;
