@@ -11,8 +11,8 @@ use fastrand::Rng;
 use serde_json::{Value, json};
 use spotkeeper_simulator::{Config, Market, Pools, ZoneOutage, known};
 use spotkeeper_tests::{
-    ALLOW, Fault, HOSTED_ZONE, Kind, Resource, Service, World, merged, minutes, play_seeds, scenario_with,
-    seconds,
+    ALLOW, Fault, HOSTED_ZONE, Kind, Resource, Service, World, days, merged, minutes, play_seeds,
+    scenario_with, seconds,
 };
 
 use crate::request::each_kind;
@@ -142,6 +142,18 @@ async fn event(world: &World, resource: &mut Resource, number: usize, mut dice: 
     }
 }
 
+/// A member that the group runs On-Demand for safety returns to Spot only once the pools have been calm.
+async fn await_calm_pools(world: &World, group: &Resource) {
+    let history = world.history(group).await;
+    let is_for_safety = |id: &str| {
+        let reason = format!("{id}: On-Demand, because more Spot is too likely to be lost.");
+        history.iter().any(|entry| entry["Reason"] == reason)
+    };
+    if world.running(group).iter().any(|member| is_for_safety(&member.id)) {
+        world.fast_forward(days(2)).await;
+    }
+}
+
 /// Returns each call that was made.
 fn play(seed: u64, events: usize) -> Vec<String> {
     scenario_with(Config { seed, ..Config::default() }, async |world| {
@@ -163,8 +175,9 @@ fn play(seed: u64, events: usize) -> Vec<String> {
             world.act("Reconcile", resource).await;
         }
         world.run_for(minutes(20)).await;
-        world.assert_silent().await;
         let [attachment, request, node, group] = &resources;
+        await_calm_pools(world, group).await;
+        world.assert_silent().await;
         let running = [request, node, group].map(|resource| world.running(resource));
         assert_eq!(running.each_ref().map(Vec::len), [1, 1, 2]);
         let markets: Vec<_> =
