@@ -67,7 +67,7 @@ async fn updated_while_down(world: &World, kind: Kind) -> (Resource, Resource) {
     let mut resource = create(world, kind).await;
     lose_every_instance(world, &resource).await;
     let update = world.attempt_update(&mut resource, json!({"InstanceTypes": ["m6i.large"]}));
-    let updated = futures::join!(update, capacity_returns(world)).0.unwrap();
+    let updated = futures::join!(update, capacity_returns(world)).0.expect("the update succeeds");
     set_capacity(world, Some(0));
     (resource, updated)
 }
