@@ -73,7 +73,7 @@ SEEDS ?= 1000
 
 sweep:
 	SWEEP_RUNS=all MONTH_SEEDS=0..$(SEEDS) CHAOS_SEEDS=0..$(SEEDS) LIFE_SEEDS=2..14 MIX_SEEDS=0..100 \
-		cargo test --locked --release --workspace --test scenarios -- --include-ignored
+		cargo test --locked --release --workspace --test scenarios -- --include-ignored --nocapture
 
 # Runs the end-to-end tests that need no sandbox in the account of your AWS configuration.
 LIVE_NAME := spotkeeper-live

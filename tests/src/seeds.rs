@@ -5,8 +5,12 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use itertools::Itertools;
+
+/// A thousand seeds take an hour or more, so a run says how far it is.
+const REPORT_EVERY: u64 = 50;
 
 /// `variable` names the environment variable that picks other seeds than `default`, as `7` or `0..1000`.
 #[track_caller]
@@ -17,6 +21,7 @@ pub fn play_seeds(variable: &str, default: Range<u64>, play: impl Fn(u64) + Sync
         Some((first, end)) => number(first)..number(end),
         None => number(&text)..number(&text) + 1,
     });
+    let (total, played) = (seeds.end.saturating_sub(seeds.start), AtomicU64::new(0));
     let (seeds, failures) = (Mutex::new(seeds), Mutex::new(BTreeMap::new()));
     let next_seed = || seeds.lock().expect("no panic while it is held").next();
     std::thread::scope(|threads| {
@@ -27,6 +32,10 @@ pub fn play_seeds(variable: &str, default: Range<u64>, play: impl Fn(u64) + Sync
                         let failure = format!("{variable}={seed}: {}", cause_of(&*panic));
                         println!("{failure}");
                         failures.lock().expect("no panic while it is held").insert(seed, failure);
+                    }
+                    let played = played.fetch_add(1, Ordering::Relaxed) + 1;
+                    if played % REPORT_EVERY == 0 {
+                        println!("{variable}: played {played} of {total}");
                     }
                 }
             });
