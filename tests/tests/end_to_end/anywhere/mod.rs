@@ -3,5 +3,6 @@
 mod attachment;
 mod facts;
 mod group;
+mod mounts;
 mod node;
 mod request;
