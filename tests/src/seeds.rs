@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use itertools::Itertools;
 
-/// A thousand seeds take an hour or more, so a run says how far it is.
+/// A thousand seeds can take an hour, so a run prints its progress.
 const REPORT_EVERY: u64 = 50;
 
 /// `variable` names the environment variable that picks other seeds than `default`, as `7` or `0..1000`.
